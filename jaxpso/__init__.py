@@ -1,0 +1,1 @@
+"""Tune convolutional networks by particle swarm optimisation."""

@@ -1,0 +1,1 @@
+"""From a table to arrays: the time axis, scaling, windows and baselines."""
