@@ -1,0 +1,148 @@
+"""From any kind of input to one raw form: named columns of numbers, times or text."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxpso.reading import files
+from jaxpso.reading.layout import cut_table
+from jaxpso.reading.names import role
+from jaxpso.reading.options import Reading, several
+
+
+@dataclass
+class Source:
+    """A table as it came. A file's frame is indexed by its row numbers."""
+
+    frame: pd.DataFrame
+    index: pd.Index | None = None  # A pandas object's own times or steps.
+    id: str | None = None  # The level of a MultiIndex that is not the time.
+    array: bool = False
+    file: bool = False
+    separator: str | None = None
+    sheet: str | None = None
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether the columns have positions only."""
+        return isinstance(self.frame.columns, pd.RangeIndex)
+
+
+def open_source(data: Any, reading: Reading, notes: list[str]) -> Source:
+    """The table in a path, a pandas or Polars object, a dict of columns or an array."""
+    if isinstance(data, str | os.PathLike):
+        return _from_path(Path(data).expanduser(), reading, notes)
+    if type(data).__module__.startswith("polars"):
+        data = data.collect() if hasattr(data, "collect") else data
+        data = (
+            _from_polars(data) if hasattr(data, "columns") else _from_polars(data.to_frame(data.name or "0"))
+        )
+    if isinstance(data, dict):
+        data = pd.DataFrame(data)
+    if isinstance(data, pd.Series):
+        data = data.to_frame()
+    return _from_pandas(data, reading) if isinstance(data, pd.DataFrame) else _from_array(data)
+
+
+def plain_column(column: pd.Series) -> pd.Series:
+    """A column as float64, datetime64, timedelta64 or strings, whatever its type was."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object).infer_objects()
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "U":
+        return column
+    if column.dtype.kind in "Mm":
+        index = pd.DatetimeIndex if column.dtype.kind == "M" else pd.TimedeltaIndex
+        cells = column.to_numpy(object, na_value=None) if isinstance(column.dtype, pd.ArrowDtype) else column
+        return pd.Series(index(cells), column.index, name=column.name)
+    if column.dtype.kind == "c":
+        raise ValueError(f"Column {column.name!r} is complex. Give its real and imaginary parts as columns.")
+    if column.dtype == np.float64:
+        return column
+    held = "floating" if column.dtype.kind in "biuf" else pd.api.types.infer_dtype(column)
+    if held in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"):
+        values = column.astype(object) if column.dtype.kind not in "biuf" else column
+        return pd.Series(values.to_numpy(float, na_value=np.nan), column.index, name=column.name)
+    return column if held == "string" else column.astype(object).map(str, na_action="ignore")
+
+
+def _from_path(path: Path, reading: Reading, notes: list[str]) -> Source:
+    suffix = path.suffix.lower()
+    try:
+        if not path.exists():
+            raise ValueError(f"There is no file {path}. Check the name, and the folder ({Path.cwd()}).")
+        if suffix in files.PARQUET:
+            return _from_pandas(files.read_parquet(path), reading)
+        if suffix in files.WORKBOOKS:
+            cells, sheet = files.read_workbook(path, reading, notes)
+            return Source(cut_table(cells, notes), file=True, sheet=sheet)
+        cells, separator = files.read_text(path, reading.decimal, notes)
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}. Give the path of a data file.") from error
+    return Source(cut_table(cells, notes), file=True, separator=separator)
+
+
+def _from_polars(frame: Any) -> pd.DataFrame:
+    """Column by column through NumPy, because `to_pandas` needs pyarrow."""
+    columns = {}
+    for column in frame.get_columns():
+        values = pd.Series(column.to_numpy())
+        zone = getattr(column.dtype, "time_zone", None)
+        columns[column.name] = values.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else values
+    return pd.DataFrame(columns)
+
+
+def _from_pandas(frame: pd.DataFrame, reading: Reading) -> Source:
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis([" ".join(map(str, parts)) for parts in frame.columns], axis=1)
+    index = frame.index
+    source = Source(frame.set_axis(pd.RangeIndex(len(frame))))
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+        source.index = pd.Index(plain_column(index.to_series()), name=index.name)
+        if isinstance(source.index, pd.TimedeltaIndex):
+            source.index = pd.Timestamp(0) + source.index
+    elif (
+        index.nlevels == 1
+        and index.dtype.kind in "iu"
+        and index.name not in (*several(reading.time), reading.id or "")
+    ):
+        steps = np.diff(index.to_numpy(np.int64, na_value=0))
+        if not len(steps) or (steps[0] != 0 and (steps == steps[0]).all()):
+            source.index = index if isinstance(index, pd.RangeIndex) else index.astype(np.int64)
+    elif index.nlevels > 1 or index.name is not None or index.dtype.kind not in "fiu":
+        # Other labels become columns, among which the time is sought as usual.
+        levels = [index.get_level_values(level) for level in range(index.nlevels)]
+        levels.sort(key=lambda level: level.dtype.kind == "M" or isinstance(level, pd.PeriodIndex))
+        defaults = ["id"] * (len(levels) - 1) + ["time"]
+        names = [str(level.name or default) for level, default in zip(levels, defaults, strict=True)]
+        extra = {n: level for n, level in zip(names, levels, strict=True) if n not in frame.columns}
+        source.frame = pd.concat([source.frame, pd.DataFrame(extra, source.frame.index)], axis=1)
+        if len(names) == 2 and {*map(_part_of_date, names)} != {True}:
+            source.id = names[0]
+    return source
+
+
+def _part_of_date(name: str) -> bool:
+    return role(name) not in (None, "counter")
+
+
+def _from_array(data: Any) -> Source:
+    try:
+        array = data.astype(float).filled(np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+    except ValueError as error:
+        raise ValueError("The rows of the data differ in length. Give a [rows, channels] array.") from error
+    if array.dtype.names or (array.ndim == 1 and len(array) and isinstance(array[0], dict)):
+        return Source(pd.DataFrame(array if array.dtype.names else list(array)))
+    if array.ndim not in (1, 2):
+        given = f"shape {array.shape}" if array.ndim else type(data).__name__
+        raise ValueError(
+            f"Data is a path, a frame, or an array of shape [rows] or [rows, channels], not {given}."
+        )
+    if np.can_cast(array.dtype, float):
+        array = array.astype(float)
+    return Source(pd.DataFrame(array, copy=False), array=True)
