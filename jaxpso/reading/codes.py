@@ -19,7 +19,7 @@ def find_codes(values: np.ndarray) -> tuple[float, ...]:
         if not ends:
             break
         rest = values[np.isfinite(values) & ~np.isin(values, [end for end in ends if abs(end) >= 99])]
-        found = [end for end in ends if _apart(end, int((values == end).sum()), np.unique(rest[rest != end]))]
+        found = [end for end in ends if _apart(end, int((values == end).sum()), rest[rest != end])]
         if not found:
             break
         codes += found
@@ -33,8 +33,9 @@ def _customary(value: float) -> bool:
     return re.fullmatch(r"-(0\.99+|9+(\.9+)?)|99+(\.9+)?", f"{value:.7g}") is not None
 
 
-def _apart(code: float, repeats: int, others: np.ndarray) -> bool:
-    """Whether `code` is too far from the other distinct values, which are sorted, to be one of them."""
+def _apart(code: float, repeats: int, rest: np.ndarray) -> bool:
+    """Whether `code` is too far from the rest of the values, or too frequent, to be one of them."""
+    others, counts = np.unique(rest, return_counts=True)
     if not len(others):
         return code <= -999
     if (code < 0) != (code < others[0]):
@@ -42,9 +43,14 @@ def _apart(code: float, repeats: int, others: np.ndarray) -> bool:
     near = others[:10] if code < 0 else others[::-1][:10]
     gap, edge, spread = abs(code - near[0]), abs(near[-1] - near[0]), others[-1] - others[0]
     if len(others) < 10:  # Flags, levels and price lists have few values, far apart.
-        return abs(code) >= 99 and gap > (3 if code < 0 else 20) * np.abs(others).max() and others.any()
+        return (
+            abs(code) >= 99
+            and gap > (3 if code < 0 else 20) * np.abs(others).max()
+            and (code < 0 or bool(others.any()))
+        )
     if code > 0:
         return gap > max(spread, others[-1]) * (1 if repeats > 2 else 5)
     if code > -99:
-        return others[0] >= 0 and (gap > spread or (repeats > 2 and gap > 2 * edge))
+        spike = repeats > 10 * counts[:3].max()
+        return others[0] >= 0 and (gap > spread or spike or (repeats > 2 and gap > 2 * edge))
     return gap > 2 * edge and (repeats > 2 or others[0] >= 0 or gap > spread)

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxpso.reading import numbers
 from jaxpso.reading.codes import find_codes
 from jaxpso.reading.names import counted, find, listed, match, role
-from jaxpso.reading.options import Reading, several
+from jaxpso.reading.options import Codes, Reading, several
 
 Columns = dict[str, pd.Series]
 
@@ -62,25 +62,25 @@ def choose_targets(columns: Columns, first: bool, need: bool) -> tuple[str, ...]
 def _counts_rows(column: pd.Series) -> bool:
     name = str(column.name)
     unnamed = name.isdigit() or name.lower().startswith("unnamed") or name.lower() in ("id", "#", "t")
-    return (unnamed or role(name) is not None) and bool((np.abs(np.diff(column.to_numpy())) == 1).all())
+    return (unnamed or role(name) is not None) and bool((column.diff().abs().iloc[1:] == 1).all())
 
 
 def check_values(
     columns: Columns, unreadable: Columns, targets: Sequence[str], lenient: bool, notes: list[str]
 ) -> None:
-    """Refuse text and infinities in a target. Elsewhere, and for a few cells if `lenient`, they go missing."""
+    """Refuse text and infinities in a target. Elsewhere, and for a few cells if `lenient`, they are NaN."""
     for name, column in columns.items():
         bad = unreadable.get(name)
         if name in targets and column.dtype.kind != "f":
             text = column.dropna().map(str)
             words = text[[numbers.parse_number(cell, ".") is None for cell in text]]
-            bad = words if len(words) else text
-        if bad is not None:
+            bad = words if len(words) else text if len(text) else column
+        if bad is not None and len(bad):
             few = lenient and column.dtype.kind == "f" and len(bad) <= max(3, len(column) // 100)
             if name in targets and not few:
                 raise ValueError(
-                    f"The target {name!r} has {listed(bad.iloc[:1])} in row {listed(bad.index[:1])[1:-1]}, which is "
-                    f"not a number ({counted(len(bad), 'such cell')}). Correct it, or list it in missing."
+                    f"The target {name!r} has {listed(bad.iloc[:1])} in row {bad.index[0]}, which is not a "
+                    f"number ({counted(len(bad), 'such cell')}). Correct it, or list it in missing."
                 )
             cells = ", ".join(f"{cell!r} in row {row}" for row, cell in bad.iloc[:5].items())
             notes.append(f"{name!r} has {counted(len(bad), 'unreadable cell')}, read as missing: {cells}.")
@@ -94,7 +94,7 @@ def check_values(
             columns[name] = column.mask(infinite)
 
 
-def remove_codes(columns: Columns, reading: Reading, notes: list[str]) -> Mapping[str, Sequence[float | str]]:
+def remove_codes(columns: Columns, reading: Reading, notes: list[str]) -> Codes | Mapping[str, Codes]:
     """Turn the codes for missing values into NaN, and return them by column."""
     settled = {}
     if isinstance(reading.missing, Mapping) and reading.columns is None:
@@ -120,7 +120,7 @@ def remove_codes(columns: Columns, reading: Reading, notes: list[str]) -> Mappin
                 notes.append(
                     f"{name!r} has {code:g}, which is read as a value but looks like a code for missing."
                 )
-    return settled if reading.missing is None else reading.missing  # type: ignore[return-value]
+    return settled if reading.missing is None else reading.missing
 
 
 def _given_codes(reading: Reading, name: str) -> tuple[float | str, ...] | None:

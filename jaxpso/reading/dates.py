@@ -27,7 +27,7 @@ _MONTH_NAMES = (
 MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 CLOCK = r"(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))? ?([AaPp][Mm])?"
 
-_OFFSET = r"(:\d\d(?:\.\d+)?) ?(Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)$"
+_OFFSET = re.compile(r":\d\d(?:\.\d+)?( ?(?:Z|UTC|GMT|(?:UTC|GMT)?([-+])([01]\d)(?::?([0-5]\d))?))$")
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
 _MONTH = "|".join(sorted(MONTHS, key=len, reverse=True))
 _SHAPE = re.compile(
@@ -46,8 +46,12 @@ _REWRITES = (
     (r"^(\d{4})[-/ ]?q([1-4])$", lambda found: f"{found[1]}-{3 * int(found[2]) - 2}-1"),
     (rf"(?<![^\W\d])({_MONTH})(?![^\W\d])\.?", lambda found: _MONTH_NAMES[MONTHS[found[1]] - 1][:3]),
     (r" (\d\d?)\.(\d\d)\.(\d\d)$", r" \1:\2:\3"),
+    (
+        r"(:\d\d(?: ?[ap]m)?) [a-z]{2,3}t$",
+        r"\1",
+    ),  # Zone names such as CST are ambiguous: keep the local time.
     (r"(\d)([ap]m)$", r"\1 \2"),
-    (r"(?:,? at |, | +|\. (?=[a-z]))", " "),
+    (r",? at\b ?|, |,$| +|\. (?=[a-z])", " "),
 )
 _DAYS = [
     mark.join(parts)
@@ -57,7 +61,7 @@ _DAYS = [
     for parts in (("%d", month, year), (month, "%d", year), (year, month, "%d"))
 ]
 _MONTHS = [mark.join(parts) for mark in "/-. " for parts in (("%Y", "%m"), ("%m", "%Y"), ("%b", "%Y"))]
-_OTHERS = ["%b-%y", "%b %y", "%y-%b", "%Y %b", "%Y-%b", "%d%b%Y", "%G-w%V-%u"]
+_OTHERS = ["%b-%y", "%b %y", "%y-%b", "%Y %b", "%Y-%b", "%d%b%Y", "%G-w%V-%u", "%b %d %H:%M:%S %Y"]
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %I %p"]
 
 
@@ -84,8 +88,10 @@ def read_dates(text: pd.Series, dayfirst: bool | None) -> Dates | None:
         return None
     text = text.str.strip()
     offsets = None
-    if any(re.search(_OFFSET, cell) for cell in cells):
+    if any(map(_OFFSET.search, cells)):
         text, offsets = _split_offsets(text)
+    day_end = text.str.contains(" 24:00", regex=False).to_numpy(bool, na_value=False)
+    text = text.str.replace(" 24:00", " 00:00", regex=False) if day_end.any() else text
     dates = _read(text, dayfirst)
     for _ in range(3):  # Spreadsheets mix spellings, and drop the time at midnight.
         if dates is None or not (left := dates.times.isna() & text.notna().to_numpy()).any():
@@ -98,9 +104,10 @@ def read_dates(text: pd.Series, dayfirst: bool | None) -> Dates | None:
         dates = Dates(
             pd.DatetimeIndex(both[order]), more.dayfirst if dates.dayfirst is None else dates.dayfirst
         )
-    if dates is None or 2 * dates.times.notna().sum() <= text.notna().sum():
+    if dates is None or 2 * _count(dates.times) <= text.notna().sum():
         return None
-    return dates if offsets is None else dates._replace(times=_with_offsets(dates.times, offsets))
+    times = dates.times + day_end.astype("timedelta64[D]") if day_end.any() else dates.times
+    return dates._replace(times=times if offsets is None else _with_offsets(times, offsets))
 
 
 def _read(text: pd.Series, dayfirst: bool | None, strict: bool = False) -> Dates | None:
@@ -109,24 +116,39 @@ def _read(text: pd.Series, dayfirst: bool | None, strict: bool = False) -> Dates
     if 2 * sum(bool(re.fullmatch(_ISO, cell, re.ASCII)) for cell in cells) > len(cells):
         return Dates(_parse_iso(text), None)
     if any(_rewrite(cell) != cell.lower() for cell in cells):
-        text = text.map({cell: _rewrite(cell) for cell in text.dropna().unique()})
+        text = _rewrite_all(text)
         cells = sample(text, 100)
     formats = [
         form for form in _formats(cells) if not strict or _order(form) in (None, dayfirst) or dayfirst is None
     ]
-    fits = {form: _parse(pd.Series(cells), form).notna().sum() for form in formats}
+    fits = {form: _count(_parse(pd.Series(cells), form)) for form in formats}
     parsed = {form: _parse(text, form) for form, fit in fits.items() if fit == max(fits.values()) > 0}
-    most = max((times.notna().sum() for times in parsed.values()), default=0)
-    parsed = {form: times for form, times in parsed.items() if times.notna().sum() == most}
+    most = max((_count(times) for times in parsed.values()), default=0)
+    parsed = {form: times for form, times in parsed.items() if _count(times) == most}
+    parsed = {form: times for form, times in parsed.items() if not _lacks_year(form, times)}
     if not parsed:
         return None
     if dayfirst is not None:
-        parsed = {form: t for form, t in parsed.items() if _order(form) in (None, dayfirst)} or parsed
+        parsed = {form: t for form, t in parsed.items() if _order(form) == dayfirst} or parsed
     form = _most_regular(parsed, text)
     rivals = [
         other for other in parsed if _order(other) != _order(form) and parsed[other].equals(parsed[form])
     ]
     return Dates(parsed[form], None if rivals else _order(form))
+
+
+def _count(times: pd.DatetimeIndex) -> int:
+    return int(np.count_nonzero(times.notna()))
+
+
+def _rewrite_all(text: pd.Series) -> pd.Series:
+    """Days and times of day are rewritten apart, because each has few distinct values."""
+    parts = []
+    for other_part, kept in ((r" \d\d?:.*", ""), (r"^.*?( \d\d?:|$)", r"\1")):
+        which, cells = pd.factorize(text.str.replace(other_part, kept, n=1, regex=True))
+        parts.append(np.array([*map(_rewrite, cells), ""], object)[which])
+    joined = np.where(parts[1] == "", parts[0], parts[0] + " " + parts[1])
+    return pd.Series(joined, text.index, name=text.name, dtype=object)
 
 
 def _rewrite(cell: str) -> str:
@@ -155,13 +177,21 @@ def _formats(cells: list[str]) -> list[str]:
     return list(formats)
 
 
+def _lacks_year(form: str, times: pd.DatetimeIndex) -> bool:
+    """In 01-Jan, 02-Jan and so on, the numbers are days and not years."""
+    if "%y" not in form or "%d" in form:
+        return False
+    years = times.dropna().unique().year.to_numpy()
+    return len(years) > 1 and years.max() < 2032 and years.min() > 2000 and np.mean(np.diff(years) != 0) > 0.5
+
+
 def _order(form: str) -> bool | None:
     return form.startswith("%d") if form[:2] in ("%d", "%m") and "%d" in form and "%m" in form else None
 
 
 def _parse(text: pd.Series, form: str) -> pd.DatetimeIndex:
     cells = text.to_numpy(object, na_value="")
-    times = pd.DatetimeIndex(pd.to_datetime(cells, format=form, errors="coerce"))
+    times = pd.DatetimeIndex(pd.to_datetime(cells, format=form, errors="coerce")).as_unit("us")
     if "%y" in form and (late := times.year > 2045).any():  # strptime takes 50 for 2050.
         times = pd.DatetimeIndex(times.where(~late, times - pd.DateOffset(years=100)))
     return times
@@ -185,17 +215,19 @@ def _most_regular(parsed: dict[str, pd.DatetimeIndex], text: pd.Series) -> str:
         steps = np.diff(np.unique(parsed[form].dropna().to_numpy())).astype(float)
         return float(np.quantile(steps, 0.5, method="lower") / steps.mean()) if len(steps) else 1.0
 
-    # A two-digit year comes first only where that reading is plainly the regular one.
     merit = {form: min(evenness(form), 1.0) for form in parsed}
     usual = [form for form in parsed if not form.startswith("%y")]
-    if usual and max(merit[form] for form in usual) > 0.5 * max(merit.values()):
-        spans = {form: parsed[form].max() - parsed[form].min() for form in parsed}
+    if usual and max(merit[form] for form in usual) > 0.9 * max(merit.values()):
+        # A two-digit year seldom comes first, so that reading is a rival only where it is far more compact.
+        spans = {form: (times.max() - times.min()).days for form, times in parsed.items()}
         shortest = min(spans[form] for form in usual)
         merit = {form: merit[form] for form in parsed if form in usual or spans[form] * 100 < shortest}
     best, *others = sorted(merit, key=lambda form: -merit[form])
     for other in others:
-        differ = np.flatnonzero((parsed[best] != parsed[other]) & parsed[best].notna())
-        if len(differ) and (merit[best] < 0.6 or merit[other] > 0.5 * merit[best]):
+        differ = np.flatnonzero(
+            (parsed[best] != parsed[other]) & parsed[best].notna() & parsed[other].notna()
+        )
+        if len(differ) and (merit[best] < 0.6 or merit[other] > 0.65 * merit[best]):
             first, second = (f"{parsed[form][differ[0]]:%d %B %Y}" for form in (best, other))
             raise ValueError(
                 f"The date {text.iloc[differ[0]]!r} in column {text.name!r} could be {first} or {second}. "
@@ -205,20 +237,23 @@ def _most_regular(parsed: dict[str, pd.DatetimeIndex], text: pd.Series) -> str:
 
 
 def _split_offsets(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """The cells without their offsets from UTC, and those offsets in minutes."""
-    which, endings = pd.factorize(text.str.replace(f"^.*{_OFFSET}", r"!\2", regex=True).fillna(""))
-    minutes = np.full(len(endings), np.nan)
-    for at, ending in enumerate(endings):
-        if found := re.fullmatch(r"!\D*?(?:([-+])(\d\d):?(\d\d)?)?", ending):
-            minutes[at] = (-1 if found[1] == "-" else 1) * (60 * int(found[2] or 0) + int(found[3] or 0))
-    return text.str.replace(_OFFSET, r"\1", regex=True), minutes[which]
+    """The cells without their offsets from UTC, and those offsets in minutes, one offset at a time."""
+    minutes = np.full(len(text), np.nan)
+    timed = text.str.contains(":", regex=False).to_numpy(bool, na_value=False)
+    while found := next(filter(None, map(_OFFSET.search, sample(text[timed & np.isnan(minutes)], 20))), None):
+        ends = timed & np.isnan(minutes) & text.str.endswith(found[1]).to_numpy(bool, na_value=False)
+        if not ends.any():
+            break
+        minutes[ends] = (-1 if found[2] == "-" else 1) * (60 * int(found[3] or 0) + int(found[4] or 0))
+        text = text.mask(ends, text.str.slice(stop=-len(found[1])))
+    return text, minutes
 
 
 def _with_offsets(times: pd.DatetimeIndex, minutes: np.ndarray) -> pd.DatetimeIndex:
     """An offset names no time zone. If it changes, days keep their local dates and finer times go to UTC."""
     known = times.notna() & ~np.isnan(minutes)
     distinct = np.unique(minutes[known])
-    if len(distinct) == 1 and abs(distinct[0]) < 24 * 60:
+    if len(distinct) == 1:
         hours, rest = divmod(int(abs(distinct[0])), 60)
         return times.tz_localize(f"{'-' if distinct[0] < 0 else '+'}{hours:02}:{rest:02}")
     if (times[known] - times[known].normalize()).nunique() <= 1:

@@ -2,7 +2,6 @@
 
 import csv
 import importlib
-import io
 import re
 import zipfile
 from collections import Counter
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jaxpso.reading.names import find, listed, match
+from jaxpso.reading.numbers import as_text
 from jaxpso.reading.options import Reading
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -20,6 +20,7 @@ PARQUET = (".parquet", ".pq")
 MAX_UNPACKED_BYTES = 2**30
 MAX_SHEET_CELLS = 50_000_000
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_NO_SEPARATOR = "\x1f"  # A character that no text has.
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -40,8 +41,9 @@ def read_text(path: Path, decimal: str | None, notes: list[str]) -> tuple[pd.Dat
     lines = [line for line in head if line.strip() and not line.startswith(("#", "sep="))][:200]
     if not lines:
         raise ValueError(f"{path} is empty. Export the data again.")
-    if len(re.findall(r"[\x00-\x08]", start := text[:4096])) > 2 and not all(
-        line.rstrip("\0").isprintable() for line in start.splitlines()[:1]
+    if (
+        len(re.findall(r"[\x01-\x08\x0e-\x19]", text[:4096])) > 2
+        or text[:4096].count("\0") > len(text[:4096]) / 3
     ):
         raise ValueError(f"{path} is not a text file. Unpack it, or save it as CSV, Excel or Parquet.")
     separator = _separator(lines, decimal)
@@ -59,10 +61,14 @@ def _separator(lines: list[str], decimal: str | None) -> str:
     if numbers and (decimal == "," or not any(mark in lines[0] for mark in _SEPARATORS)):
         commas = [cell for line in lines[1:] for cell in line.split(",")[1:]]
         if all(re.fullmatch(r'\d+"?\s*|\d{3}\.\d+"?\s*', cell) for cell in commas):
-            return "\x1f"
-    sample = "\n".join(line[:2000] for line in lines[len(lines) // 2 :][:50] + lines[:1] if line)
+            return _NO_SEPARATOR
+    # Titles and remarks would mislead the sniffer, so it sees the lower rows and the first that splits.
+    split = [line[:2000].replace("\0", "") for line in lines if any(mark in line for mark in _SEPARATORS)]
+    if len(split) < len(lines) / 3:
+        return _NO_SEPARATOR
+    sample = "\n".join(split[:1] + split[max(len(split) // 2, 1) :][:50])
     dialect = _require("clevercsv").Sniffer().sniff(sample, delimiters=list(_SEPARATORS))
-    return dialect.delimiter if dialect and dialect.delimiter else "\x1f"
+    return dialect.delimiter if dialect and dialect.delimiter else _NO_SEPARATOR
 
 
 def _split(text: str, lines: list[str], separator: str) -> pd.DataFrame:
@@ -101,11 +107,14 @@ def _split(text: str, lines: list[str], separator: str) -> pd.DataFrame:
     frame = table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(range(width), axis=1)
     frame.index = np.delete(np.arange(1, len(frame) + len(odd) + 1), [number - 1 for number in odd])
     if odd:
-        rest = pd.DataFrame(list(odd.values()), index=list(odd), dtype=object)
-        columns = range(max(width, rest.shape[1]))
+        columns = range(max(width, *map(len, odd.values())))
+        padded = [row + [""] * (len(columns) - len(row)) for row in odd.values()]
+        rest = pd.DataFrame(padded, index=list(odd), dtype=object)
         text_type = pd.ArrowDtype(arrow.string())
         parts = [part.reindex(columns=columns).astype(text_type) for part in (frame, rest)]
         frame = pd.concat(parts).sort_index()
+    if '"' in text and text.count('"') % 2 and text.count("\n") > len(frame):
+        raise ValueError("a quote is never closed, and swallows the rows after it")
     return frame
 
 
@@ -131,7 +140,7 @@ def read_workbook(path: Path, reading: Reading, notes: list[str]) -> tuple[pd.Da
     notes.append(f"Read sheet {name!r} of {path.name}.")
     if others and reading.sheet is None:
         notes.append(f"The workbook also has {listed(others)}; choose with sheet.")
-    cells = sheets[name].map(lambda cell: None if cell == "" else str(cell))
+    cells = sheets[name].map(lambda cell: None if cell == "" else as_text(cell))
     return cells.set_axis(cells.index + 1).astype(object), name
 
 
@@ -143,11 +152,11 @@ def _check_size(path: Path) -> None:
         size = sum(member.file_size for member in archive.infolist())
         if size > MAX_UNPACKED_BYTES:
             raise ValueError(
-                f"{path} unpacks to {size / 2**30:.1f} GiB, and the limit is 1 GiB. Save it as CSV or Parquet."
+                f"{path} unpacks to {size / 2**30:.1f} GiB, and the limit is 1. Save it as CSV or Parquet."
             )
         for name in archive.namelist():
             with archive.open(name) as member:
-                start = io.BufferedReader(member).read(4096)  # type: ignore[type-var]
+                start = member.read(4096)
             if used := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', start):
                 width = sum((letter - 64) * 26**place for place, letter in enumerate(used[1][::-1]))
                 if width * int(used[2]) > MAX_SHEET_CELLS:

@@ -16,23 +16,16 @@ _UNIT = re.compile(r"[(\[].*[)\]]|.*[%°/€$£].*|units?|[kmgc]?(g|m|w|wh|v|l|p
 
 def cut_table(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """The data rows of a file's cells, under their header. Without one, the columns are a RangeIndex."""
-    cells = _without_empty(cells, notes)
-    comments = np.zeros(len(cells), bool)
-    if len(cells):
-        comments = cells.iloc[:, 0].str.match(r"#($|[^A-Z\d]|[A-Z][a-z])").fillna(False).to_numpy(bool)
-    opening = int(comments.argmin()) if len(cells) else 0
-    keep = ~comments
-    keep[max(opening - 1, 0) : opening] = True  # The last opening comment may be the header.
-    if comments.sum() > 1:
-        notes.append(f"Skipped {counted(int(comments.sum()), 'comment line')}.")
-    cells = cells if keep.all() else cells[keep]
-
+    cells = _without_comments(_without_empty(cells, notes), notes)
     rows = _rows(cells.iloc[:_HEAD])
-    kinds = np.array([[_kind(cell) for cell in row] for row in rows]).reshape(len(rows), cells.shape[1])
+    kinds = np.array([[_kind(cell) for cell in row] for row in rows], str).reshape(len(rows), cells.shape[1])
     lower = kinds[len(rows) // 2 - (len(rows) > 3) :]
-    valued = (lower == "value").sum(0) > (lower == "word").sum(0) - (lower == "value").any(0)
+    valued = (lower == "value").sum(0) >= np.maximum((lower == "word").sum(0), 1)
     if not valued.any():
-        raise ValueError("The file has no rows of numbers. Check that the export holds the data.")
+        found = f" It starts with {listed(filter(None, rows[0]))}." if rows else ""
+        raise ValueError(
+            f"The file has no column of numbers.{found} Export the data with commas, semicolons or tabs."
+        )
     header, start = _find_header(rows, kinds[:, valued])
     stop = len(cells) - _footer(_rows(cells.iloc[start:].iloc[-50:]), valued)
     skipped = [row for at, row in enumerate(rows[:start]) if at != header and not row[0].startswith("#")]
@@ -43,21 +36,26 @@ def cut_table(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
     body = cells.iloc[start:stop]
     names = [""] * body.shape[1] if header is None else rows[header]
-    names[0] = re.sub(r"^#\s*(?=\S)", "", names[0])
-    if header is not None:
-        repeated = body.iloc[:, int(valued.argmax())] == names[int(valued.argmax())]
-        if (repeated := repeated.fillna(False).to_numpy(bool)).any() and _kind(
-            names[valued.argmax()]
-        ) == "word":
+    if _kind(name := names[valued.argmax()]) == "word":  # Files joined end to end repeat their header.
+        repeated = _mask(body.iloc[:, int(valued.argmax())] == name)
+        if repeated.any():
             notes.append(f"Skipped {counted(int(repeated.sum()), 'repeated header')}.")
             body = body[~repeated]
-    used = [at for at, name in enumerate(names) if name or body.iloc[:, at].str.strip().str.len().any()]
+    used = [
+        at for at, name in enumerate(names) if name or _mask(body.iloc[:, at].str.strip().str.len() > 0).any()
+    ]
     body = body.iloc[:, used]
     if header is None:
         notes.append("There is no header, so the columns are named by position, from '0'.")
         return body.set_axis(pd.RangeIndex(len(used)), axis=1)
-    _check_width(body, [names[at] for at in used])
-    return _unfold_months(body.set_axis([names[at] for at in used], axis=1), notes)
+    names = [re.sub(r"^#\s*(?=\S)", "", names[0]), *names[1:]]
+    body = body.set_axis([names[at] for at in used], axis=1)
+    _check_width(body)
+    return _unfold_months(body, notes)
+
+
+def _mask(test: pd.Series) -> np.ndarray:
+    return test.to_numpy(bool, na_value=False)
 
 
 def _rows(cells: pd.DataFrame) -> list[list[str]]:
@@ -72,14 +70,25 @@ def _kind(cell: str) -> str:
     return "word"
 
 
+def _without_comments(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    comments = _mask(cells.iloc[:, 0].str.startswith("#")).copy()
+    if not comments.any():
+        return cells
+    comments[comments] = [not re.match(r"#[A-Z\d][A-Z\d/]*[!?]?$", cell) for cell in cells.iloc[comments, 0]]
+    if comments.sum() > 1:
+        notes.append(f"Skipped {counted(int(comments.sum()), 'comment line')}.")
+    if cells.shape[1] > 1:  # The last of the opening comments may be the header.
+        comments[max(int(comments.argmin()) - 1, 0)] = False
+    return cells[~comments]
+
+
 def _without_empty(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     empty = np.arange(len(cells))
     for column in cells:
         text = cells[column] if len(empty) == len(cells) else cells[column].iloc[empty]
-        blank = text.isna() | (text.str.strip() == "")
-        if cells.shape[1] == 1:  # In a lone column, a quoted "" is a missing value and not an empty row.
-            blank = text.isna() | text.str.isspace()
-        empty = empty[blank.fillna(True).to_numpy(bool)]
+        # In a lone column, a quoted "" is a missing value and not an empty row.
+        blank = text.str.isspace() if cells.shape[1] == 1 else text.str.strip() == ""
+        empty = empty[_mask(text.isna()) | _mask(blank)]
     if not len(empty):
         return cells
     notes.append(f"Skipped {counted(len(empty), 'empty row')}.")
@@ -88,41 +97,49 @@ def _without_empty(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def _find_header(rows: list[list[str]], kinds: np.ndarray) -> tuple[int | None, int]:
     """The positions of the header and of the first data row, from the kinds of cell in columns of values."""
+    named = [cell for cell in rows[0] if cell]
+    if len(rows) > 1 and len(rows[0]) > 1 and named == [str(position) for position in range(len(named))]:
+        return 0, 1  # As pandas writes a frame whose columns have no names.
     values, words = (kinds == "value").sum(1), (kinds == "word").sum(1)
     clean = (values > 0) & (words == 0)
     full = clean & (2 * values >= np.median(values[len(rows) // 2 :]))
     # Details above a table may hold numbers too, so the data is where several such rows follow each other.
     run = next((at for at in range(len(rows)) if full[at : at + 5].all()), len(rows))
-    named = [cell for cell in rows[0] if cell]
-    if len(named) > 1 and named == [str(position) for position in range(len(named))] and len(rows) > 1:
-        return 0, 1
+
+    def could_be_header(at: int) -> bool:
+        filled = sum(map(bool, rows[at]))
+        title = filled == 1 and rows[at][0] and (kinds.shape[1] > 1 or rows[at][0].startswith("#"))
+        if title or not words[at] or 2 * filled < kinds.shape[1]:
+            return False
+        if any(map(role, rows[at])):
+            return True
+        return (words[at] > values[at] or (at == 0 and kinds[0, 0] == "word")) and (
+            words[at] > 1 or not clean[:at].any()
+        )
 
     def merit(at: int) -> tuple[int, ...]:
         names = [fold(cell) for cell in rows[at] if cell]
         units = sum(bool(_UNIT.fullmatch(name)) for name in names)
-        timely = any(role(name) for name in names)
-        return words[at], len(set(names)), timely, 2 * units < len(names), -rows[:at].count(rows[at]), at
+        timely = any(map(role, names))
+        comment = rows[at][0].startswith("#") and len(rows[at][0]) > 1
+        wordy = 2 * units < len(names), not _has_number(rows[at])
+        return not comment, words[at], len(set(names)), timely, *wordy, at
 
-    def could_be_header(at: int) -> bool:
-        filled = sum(map(bool, rows[at]))
-        if rows[at][0].startswith("#") and len(rows[at]) == 1:
-            return False
-        timely = any(role(cell) for cell in rows[at])
-        return (
-            words[at] > 0
-            and 2 * filled >= kinds.shape[1] + (filled == 1 and bool(rows[at][0])) * (kinds.shape[1] > 1)
-            and (words[at] > values[at] or timely or (at == 0 and kinds[at, 0] == "word"))
-        )
-
-    first_clean = int(clean.argmax())
-    candidates = [at for at in range(run) if could_be_header(at) and (at < first_clean or words[at] > 1)]
+    candidates = [at for at in range(run) if could_be_header(at) and rows[at] not in rows[:at]]
     if not candidates:
         return None, int((values > 0).argmax())
     header = max(candidates, key=merit)
     start = header + 1
-    while start < len(rows) - 1 and not values[start] and (words[start] or len(rows[start]) > 1):
+    while start < len(rows) - 1 and not values[start] and not _has_number(rows[start]):
+        if not words[start] and any(cell.isalpha() and is_blank(cell) for cell in rows[start]):
+            break  # A row of NA is data, and a row of units is not.
         start += 1
     return header, start
+
+
+def _has_number(row: list[str]) -> bool:
+    """Whether a cell has a number beside its words, as "about 12" does."""
+    return any(re.search(r"(^|\s)-?\d[\d.,]*($|\s)", cell) for cell in row)
 
 
 def _footer(rows: list[list[str]], valued: np.ndarray) -> int:
@@ -144,11 +161,11 @@ def _footer(rows: list[list[str]], valued: np.ndarray) -> int:
     return count
 
 
-def _check_width(body: pd.DataFrame, names: list[str]) -> None:
-    """A few rows wider than the header have a separator inside a value, which shifts their cells."""
-    if len(names) > 1 and not names[-1]:
-        extra = body.iloc[:, -1].str.strip().str.fullmatch(r"[-+.\d]+").fillna(False).to_numpy(bool)
-        if extra.any() and names[0]:
+def _check_width(body: pd.DataFrame) -> None:
+    """Rows with numbers beyond the header have a separator inside a value, which shifts their cells."""
+    if body.shape[1] > 1 and body.columns[0] and not body.columns[-1]:
+        extra = _mask(body.iloc[:, -1].str.strip().str.fullmatch(r"[-+.\d]*\d"))
+        if extra.any():
             raise ValueError(
                 f"Row {body.index[extra][0]} has more numbers than the header has names. Name every column, "
                 "and put quotes around values that contain the separator."

@@ -41,8 +41,8 @@ def role(name: str) -> str | None:
 
 
 def tidy(names: Iterable[object], earlier: Sequence[str] = ()) -> list[str]:
-    """Distinct names without stray spaces, spelled as `earlier` spells them. A blank takes its position."""
-    given = [str(name).strip() or str(position) for position, name in enumerate(names)]
+    """Distinct names without stray spaces, spelled as `earlier` spells them. Blanks are numbered."""
+    given = [str(name).strip() or f"unnamed {position}" for position, name in enumerate(names)]
     spelling = {fold(name): name for name in earlier if name not in given}
     tidied: dict[str, None] = {}
     for name in given:

@@ -51,12 +51,20 @@ def parse_number(cell: str, decimal: str) -> float | None:
     if not (found := _NUMBER[decimal].fullmatch(cell)):
         return None
     sign, digits, scale, trailing = found.groups("")
+    if sign and trailing:
+        return None
     digits = re.sub(rf"[^\d{decimal}]", "", digits).replace(",", ".")
     return float((trailing or sign) + digits + _SCALES.get(scale.strip(), scale))
 
 
+def as_text(cell: object) -> str:
+    """A cell of mixed type as text. A true number gets a fourth decimal, so that none takes it for 1234."""
+    text = str(cell)
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+
+
 def sample(text: pd.Series, size: int = 300) -> list[str]:
-    """Distinct cells from all over a column, blanks aside."""
+    """Cells from all over a column, blanks aside."""
     text = text.dropna() if text.hasnans else text
     positions = np.random.default_rng(0).integers(len(text), size=size) if len(text) > size else None
     picked = text if positions is None else text.iloc[np.sort(np.r_[0, positions, len(text) - 1])]
@@ -66,13 +74,18 @@ def sample(text: pd.Series, size: int = 300) -> list[str]:
 def examine(text: pd.Series) -> Evidence:
     """Whether a column holds numbers, and with which decimal mark."""
     cells = sample(text)
-    read = {cell: (parse_number(cell, "."), parse_number(cell, ",")) for cell in cells}
-    numbers = sum(read[cell] != (None, None) for cell in cells)
+    read = {cell: (parse_number(cell, "."), parse_number(cell, ",")) for cell in set(cells)}
+    if 0 < len(cells) >= 2 * sum(read[cell] != (None, None) for cell in cells):
+        return Evidence(False, None, None)
+    if all(point == comma or None not in (point, comma) for point, comma in read.values()):
+        # Marks may be rare, as in rainfall that is mostly 0.
+        cells += sample(text[text.str.contains("[.,]").to_numpy(bool, na_value=False)])
+    read = {cell: read.get(cell) or (parse_number(cell, "."), parse_number(cell, ",")) for cell in cells}
     points = sum(point is not None and comma is None for point, comma in read.values())
     commas = sum(comma is not None and point is None for point, comma in read.values())
     doubtful = next((cell for cell, pair in read.items() if None not in pair and pair[0] != pair[1]), None)
     mark = "." if points > commas else "," if commas > points else None
-    return Evidence(2 * numbers > len(cells) or not cells, mark, doubtful)
+    return Evidence(True, mark, doubtful)
 
 
 def settle_decimal(evidence: Mapping[str, Evidence], separator: str | None) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 from jaxpso.reading import files
 from jaxpso.reading.layout import cut_table
 from jaxpso.reading.names import role
+from jaxpso.reading.numbers import as_text
 from jaxpso.reading.options import Reading, several
 
 
@@ -21,6 +22,7 @@ class Source:
     frame: pd.DataFrame
     index: pd.Index | None = None  # A pandas object's own times or steps.
     id: str | None = None  # The level of a MultiIndex that is not the time.
+    time: str | None = None  # The other level.
     array: bool = False
     file: bool = False
     separator: str | None = None
@@ -58,7 +60,7 @@ def plain_column(column: pd.Series) -> pd.Series:
         return column
     if column.dtype.kind in "Mm":
         index = pd.DatetimeIndex if column.dtype.kind == "M" else pd.TimedeltaIndex
-        cells = column.to_numpy(object, na_value=None) if isinstance(column.dtype, pd.ArrowDtype) else column
+        cells = column.astype(object) if isinstance(column.dtype, pd.ArrowDtype) else column
         return pd.Series(index(cells), column.index, name=column.name)
     if column.dtype.kind == "c":
         raise ValueError(f"Column {column.name!r} is complex. Give its real and imaginary parts as columns.")
@@ -68,7 +70,7 @@ def plain_column(column: pd.Series) -> pd.Series:
     if held in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"):
         values = column.astype(object) if column.dtype.kind not in "biuf" else column
         return pd.Series(values.to_numpy(float, na_value=np.nan), column.index, name=column.name)
-    return column if held == "string" else column.astype(object).map(str, na_action="ignore")
+    return column if held == "string" else column.astype(object).map(as_text, na_action="ignore")
 
 
 def _from_path(path: Path, reading: Reading, notes: list[str]) -> Source:
@@ -102,38 +104,47 @@ def _from_pandas(frame: pd.DataFrame, reading: Reading) -> Source:
         frame = frame.set_axis([" ".join(map(str, parts)) for parts in frame.columns], axis=1)
     index = frame.index
     source = Source(frame.set_axis(pd.RangeIndex(len(frame))))
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-        source.index = pd.Index(plain_column(index.to_series()), name=index.name)
-        if isinstance(source.index, pd.TimedeltaIndex):
-            source.index = pd.Timestamp(0) + source.index
-    elif (
-        index.nlevels == 1
-        and index.dtype.kind in "iu"
-        and index.name not in (*several(reading.time), reading.id or "")
-    ):
-        steps = np.diff(index.to_numpy(np.int64, na_value=0))
-        if not len(steps) or (steps[0] != 0 and (steps == steps[0]).all()):
-            source.index = index if isinstance(index, pd.RangeIndex) else index.astype(np.int64)
-    elif index.nlevels > 1 or index.name is not None or index.dtype.kind not in "fiu":
+    asked = index.name is not None and index.name in (*several(reading.time), reading.id)
+    if isinstance(index, pd.TimedeltaIndex):
+        source.index = pd.Timestamp(0) + index
+    elif _is_dated(index):
+        source.index = pd.DatetimeIndex(plain_column(index.to_series()), name=index.name)
+        copies = [
+            name
+            for name, column in frame.items()
+            if column.dtype.kind == "M" and index.equals(pd.Index(column))
+        ]
+        source.frame = source.frame.drop(columns=copies) if copies else source.frame
+    elif _counts_up(index) and not asked:
+        source.index = index if isinstance(index, pd.RangeIndex) else index.astype(np.int64)
+    elif index.dtype.kind not in "fiu" or asked or role(str(index.name)):
         # Other labels become columns, among which the time is sought as usual.
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
-        levels.sort(key=lambda level: level.dtype.kind == "M" or isinstance(level, pd.PeriodIndex))
+        levels.sort(key=lambda level: (_is_dated(level), role(str(level.name)) is not None))
         defaults = ["id"] * (len(levels) - 1) + ["time"]
         names = [str(level.name or default) for level, default in zip(levels, defaults, strict=True)]
-        extra = {n: level for n, level in zip(names, levels, strict=True) if n not in frame.columns}
+        extra = {name: level for name, level in zip(names, levels, strict=True) if name not in frame.columns}
         source.frame = pd.concat([source.frame, pd.DataFrame(extra, source.frame.index)], axis=1)
-        if len(names) == 2 and {*map(_part_of_date, names)} != {True}:
-            source.id = names[0]
+        if len(names) == 2 and role(names[0]) in (None, "counter"):
+            source.id, source.time = names
     return source
 
 
-def _part_of_date(name: str) -> bool:
-    return role(name) not in (None, "counter")
+def _is_dated(index: pd.Index) -> bool:
+    return index.dtype.kind == "M" or isinstance(index, pd.PeriodIndex)
+
+
+def _counts_up(index: pd.Index) -> bool:
+    """Other integer labels are left over from filtering, sorting or reversing, and the row order holds."""
+    if index.dtype.kind not in "iu" or index.hasnans:
+        return False
+    steps = np.diff(index.to_numpy(np.int64))
+    return bool((steps > 0).all() and (steps == steps[:1]).all())
 
 
 def _from_array(data: Any) -> Source:
     try:
-        array = data.astype(float).filled(np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+        array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
     except ValueError as error:
         raise ValueError("The rows of the data differ in length. Give a [rows, channels] array.") from error
     if array.dtype.names or (array.ndim == 1 and len(array) and isinstance(array[0], dict)):

@@ -31,19 +31,20 @@ def load_table(data: Any, reading: Reading = Reading(), *, need_target: bool = T
     if 0 in source.frame.shape[: 1 + need_target]:
         raise ValueError("The data is empty. Give at least one row of numbers.")
     labels = _column_names(source, reading)
-    raw = dict(source.frame.set_axis(labels, axis=1).items())
+    raw = {str(name): column for name, column in source.frame.set_axis(labels, axis=1).items()}
     wanted = several(reading.target)
     if reading.columns is not None and not need_target:
         wanted = tuple(name for name in wanted if names.match(name, labels))
     targets = tuple(dict.fromkeys(names.find(name, labels, "target") for name in wanted))
     id = source.id if reading.id is None else reading.id
-    id = None if id is None else names.find(id, labels, "id")
+    if id is not None:  # A bare column of new data is one series.
+        id = None if reading.columns and len(labels) == 1 else names.find(id, labels, "id")
     if id in targets:
         raise ValueError(f"Column {id!r} cannot be both the target and the id. Name another for one of them.")
 
     plain = {name: plain_column(column) for name, column in raw.items() if name != id}
     columns, unreadable, decimal = convert(plain, reading, source.separator, notes)
-    time = _time(source, reading, columns, targets, notes)
+    time = _time(source, reading, columns, targets, None if id is None else raw[id], notes)
     for name in time.columns:
         del columns[name]
     if (timed := _timed_rows(time, plain, notes)) is not None:
@@ -125,13 +126,23 @@ def _column_names(source: Source, reading: Reading) -> list[str]:
 
 
 def _time(
-    source: Source, reading: Reading, columns: Columns, targets: Sequence[str], notes: list[str]
+    source: Source,
+    reading: Reading,
+    columns: Columns,
+    targets: Sequence[str],
+    ids: pd.Series | None,
+    notes: list[str],
 ) -> Time:
     """The time from the columns named, else from a DatetimeIndex, else from any columns, else row order."""
-    asked, labels = several(reading.time), list(columns)
+    asked, labels = several(source.time if reading.time is None else reading.time), list(columns)
+    if reading.time == () and reading.columns is None:
+        return Time(pd.RangeIndex(len(source.frame)), ())
     dated = isinstance(source.index, pd.DatetimeIndex)
+    # New data may bring its time as an index, or come as bare values.
+    spared = reading.columns is not None and (dated or source.unnamed or len(labels) == 1)
+    spared = spared or (source.index is not None and asked == (source.index.name,))
     found = None
-    if asked and (all(names.match(name, labels) for name in asked) or not (dated or source.unnamed)):
+    if asked and (all(names.match(name, labels) for name in asked) or not spared):
         chosen = [names.find(name, labels, "time") for name in asked]
         if both := set(chosen) & set(targets):
             raise ValueError(f"Column {both.pop()!r} cannot be both the target and the time. Name another.")
@@ -139,9 +150,19 @@ def _time(
     elif reading.time is None and not dated and not source.array:
         candidates = {name: column for name, column in columns.items() if name not in targets}
         found = find_time(candidates, reading.dayfirst) if len(columns) > 1 else None
+        if found and (found.values.dtype.kind == "f" or [*map(names.role, found.columns)] == ["year"]):
+            # A lone year or count that repeats is a time only if it repeats from one series to the next.
+            apart = (
+                _find_id(columns, found.values, targets) if ids is None else _tells_apart(ids, found.values)
+            )
+            found = found if apart or found.values.duplicated().mean() < 0.25 else None
     if found is None:
         if not dated:
-            notes.append("There is no time column, so the rows are taken in their order.")
+            hinted = [name for name in labels if is_text(columns[name]) and names.role(name)]
+            cause = "There is no time column"
+            if hinted:
+                cause = f"{hinted[0]!r} holds no full dates ({listed(columns[hinted[0]].iloc[:2])})"
+            notes.append(f"{cause}, so the rows are taken in their order.")
         return Time(pd.RangeIndex(len(source.frame)) if source.index is None else source.index, ())
     order = {None: "", True: ", day first", False: ", month first"}[found.dayfirst]
     notes.append(f"The time is in {listed(found.columns)}{order}.")
@@ -179,12 +200,12 @@ def _find_id(columns: Columns, index: pd.Index, targets: Sequence[str]) -> str |
     ]
     if not labels or index.duplicated(keep=False).mean() < 0.5:
         return None
-    for name in labels:
-        ids = columns[name].to_numpy()
-        repeats = pd.MultiIndex.from_arrays([ids, index]).duplicated().mean()
-        if repeats < 0.01 and not columns[name].hasnans and 2 * columns[name].nunique() <= len(index):
-            return name
-    return None
+    return next((name for name in labels if _tells_apart(columns[name], index)), None)
+
+
+def _tells_apart(ids: pd.Series, index: pd.Index) -> bool:
+    repeats = pd.MultiIndex.from_arrays([pd.factorize(ids)[0], index]).duplicated().mean()
+    return bool(repeats < 0.01 and not ids.hasnans and 2 * ids.nunique() <= len(index))
 
 
 def _tidy_text(column: pd.Series) -> np.ndarray:
@@ -208,7 +229,9 @@ def _in_order(frame: pd.DataFrame, id: str | None, notes: list[str]) -> pd.DataF
     """The rows by series, as they first appear, and then by time."""
     index = frame.index
     series = np.zeros(len(frame), int) if id is None else pd.factorize(frame[id])[0]
-    ticks = index.values.view(np.int64)
+    if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
+        index = index.tz_convert(None)
+    ticks = index.to_numpy().view(np.int64)
     if id is not None or not index.is_monotonic_increasing:
         order = np.lexsort((ticks, series))
         frame, series, ticks = frame.iloc[order], series[order], ticks[order]

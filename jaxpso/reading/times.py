@@ -11,6 +11,8 @@ from jaxpso.reading.dates import CLOCK, MONTHS, read_dates
 from jaxpso.reading.names import fold, listed, role
 from jaxpso.reading.numbers import parse_number, sample
 
+_NAT = np.datetime64("NaT", "us")
+_DATED = ("time", "year", "quarter", "month", "week", "day")
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 _LIMITS = {"year": (1000, 2999), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
 _LIMITS |= {"yearday": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 60)}
@@ -56,7 +58,7 @@ def _date_column(
             continue
         else:
             time = Time(dates.times, (name,), dates.dayfirst)
-        if time.values.min() < time.values.max() and time.values.notna().mean() > 0.5:
+        if time.values.min() < time.values.max() and np.mean(time.values.notna()) > 0.5:
             return time
         found = found or time
     return found
@@ -79,12 +81,20 @@ def _part(column: pd.Series, part: str) -> np.ndarray | None:
     return np.where(valid, values, np.nan) if valid.sum() > 0.7 * (which >= 0).sum() else None
 
 
+def _spans_year(days: pd.Series) -> bool:
+    return days.dtype.kind == "f" and days.max() > 31
+
+
 def _date_parts(
     columns: Mapping[str, pd.Series], roles: Mapping[str, str | None], named: bool
 ) -> Time | None:
     """Dates from columns such as year, month and day."""
     if named and len(columns) > 1 and "year" not in roles.values():
         roles = dict(zip(columns, ("year", "month", "day"), strict=False))
+    if "month" not in roles.values():
+        roles = {
+            n: "yearday" if part == "day" and _spans_year(columns[n]) else part for n, part in roles.items()
+        }
     parts, names = {}, {}
     for name, part in roles.items():
         if part in _LIMITS and part not in parts and (values := _part(columns[name], part)) is not None:
@@ -102,7 +112,7 @@ def _date_parts(
         known &= days.astype("datetime64[M]") == starts
     if "week" in form:  # ISO weeks: the first holds 4 January, and starts on a Monday.
         days = np.busday_offset(days + 3, part_of["week"] - 1, roll="backward", weekmask="Mon")
-    times = pd.DatetimeIndex(np.where(known, days, np.datetime64("NaT", "D")).astype("datetime64[us]"))
+    times = pd.DatetimeIndex(np.where(known, days, _NAT))
     return Time(times, tuple(names[part] for part in form))
 
 
@@ -113,7 +123,7 @@ def _number_column(
     for name, column in columns.items():
         if column.dtype.kind == "m" and (named or roles[name] == "time"):
             return Time(pd.Timestamp(0) + pd.TimedeltaIndex(column), (name,))
-        if column.dtype.kind not in "fiu" or not (named or roles[name] in ("time", "month", "day", "year")):
+        if column.dtype.kind not in "fiu" or not (named or roles[name] in _DATED):
             continue
         values = column.to_numpy(float)
         values = np.where(np.isfinite(values), values, np.nan)
@@ -121,12 +131,13 @@ def _number_column(
         if not len(known):
             continue
         distinct = np.unique(known)
-        if (times := _numbers_as_dates(values, distinct, roles[name])) is not None:
+        if (times := _numbers_as_dates(values, distinct, name)) is not None:
             return Time(times, (name,))
         ordered = len(distinct) == len(known) and (
             (known == distinct).all() or (known == distinct[::-1]).all()
         )
-        if (known == np.floor(known)).all() and np.abs(known).max() < 2**53 and (named or ordered):
+        counts = roles[name] == "time" and 2 * len(distinct) <= len(known) and (np.diff(distinct) == 1).all()
+        if (known == np.floor(known)).all() and np.abs(known).max() < 2**53 and (named or ordered or counts):
             return Time(pd.Index(values), (name,))
         if named:  # Fractions, such as seconds since a start, count in their usual step.
             step = np.median(np.diff(distinct)) if len(distinct) > 1 else 1.0
@@ -134,9 +145,9 @@ def _number_column(
     return None
 
 
-def _numbers_as_dates(values: np.ndarray, distinct: np.ndarray, kind: str | None) -> pd.DatetimeIndex | None:
+def _numbers_as_dates(values: np.ndarray, distinct: np.ndarray, name: str) -> pd.DatetimeIndex | None:
     """20240131, Unix times, years and spreadsheet serial numbers, each known by its range."""
-    low, high = distinct[0], distinct[-1]
+    low, high, kind = distinct[0], distinct[-1], role(name)
     whole = (distinct == np.floor(distinct)).all()
     for digits, form in (
         (6, "%Y%m"),
@@ -148,25 +159,25 @@ def _numbers_as_dates(values: np.ndarray, distinct: np.ndarray, kind: str | None
         if whole and 1800 <= low / 10 ** (digits - 4) <= high / 10 ** (digits - 4) < 2200:
             text = np.nan_to_num(values).astype(np.int64).astype(str)
             times = pd.DatetimeIndex(pd.to_datetime(text, format=form, errors="coerce"))
-            if times.notna().sum() == (~np.isnan(values)).sum():
+            if len(times.dropna()) == (~np.isnan(values)).sum():
                 return times
     middle = np.median(distinct)
     for scale in (1, 1e3, 1e6, 1e9):
         if 3e8 <= middle / scale < 4.2e9 and max(-low, high) / scale < 9e9:
             return _since("1970-01-01", values * (1e6 / scale))
-    if kind and low >= 1000 and high < 2200 and (kind == "year" or (kind == "time" and low >= 1700)):
+    if low >= 1000 and high < 2200 and (kind == "year" or (kind == "time" and low >= 1700)):
         months = np.nan_to_num(values - 1970) * 12
         if whole or np.median(np.diff(distinct, prepend=low - 1)) > 0.08:
             starts = np.floor(months + 0.1).astype(int).astype("datetime64[M]").astype("datetime64[us]")
-            return pd.DatetimeIndex(starts).where(~np.isnan(values))
-    if kind == "time" and low >= 10_000 and high < 73_000:
+            return pd.DatetimeIndex(np.where(np.isnan(values), _NAT, starts))
+    if kind in _DATED and low >= 10_000 and high < 73_000 and not (whole and fold(name) == "time"):
         return _since("1899-12-30", np.rint(values * 86_400) * 1e6)
     return None
 
 
 def _since(origin: str, microseconds: np.ndarray) -> pd.DatetimeIndex:
     elapsed = np.rint(np.nan_to_num(microseconds)).astype(np.int64).astype("timedelta64[us]")
-    return pd.DatetimeIndex(np.datetime64(origin, "us") + elapsed).where(~np.isnan(microseconds))
+    return pd.DatetimeIndex(np.where(np.isnan(microseconds), _NAT, np.datetime64(origin, "us") + elapsed))
 
 
 def _add_clock(time: Time, columns: Mapping[str, pd.Series], named: bool) -> Time:
@@ -188,7 +199,7 @@ def _add_clock(time: Time, columns: Mapping[str, pd.Series], named: bool) -> Tim
     else:
         if "hour" not in parts:
             return time
-    elapsed = _since("1970-01-01", sum(seconds.values()) * 1e6) - pd.Timestamp(0)
+    elapsed = _since("1970-01-01", np.sum([*seconds.values()], axis=0) * 1e6) - np.datetime64(0, "us")
     return Time(dates + elapsed, (*time.columns, *seconds), time.dayfirst)
 
 
@@ -206,7 +217,7 @@ def _clock(column: pd.Series, expected: bool) -> np.ndarray | None:
         ):
             return values // 100 * 3600 + values % 100 * 60
         return None
-    pattern = re.compile(rf"(?:18(?:99-12-3\d) )?{CLOCK}(?: ?- ?{CLOCK})?")
+    pattern = re.compile(rf"(?:1899-12-3\d )?{CLOCK}(?: ?- ?{CLOCK})?")
     cells: Sequence[str] = [] if column.dtype.kind == "M" else sample(column, 50)
     if 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) <= len(cells):
         return None

@@ -130,6 +130,10 @@ def infer_step(indexes: Sequence[pd.Index]) -> Step:
     size = _usual(steps, list(_UNITS.values()))
     if size % _DAY and any(index.tz for index in dated):
         size = _usual(_steps([_micros(index, wall=False) for index in dated]), list(_UNITS.values()))
+    if _DAY < size < 7 * _DAY and (steps % size).any() and not (steps % _DAY).any():
+        some_days = _with_closures(_DAY, walls)  # Such as every Monday and Thursday.
+        if some_days.weekdays != _ALL_WEEK:
+            return some_days
     return _with_closures(size, walls) if _DAY % size == 0 else Step("microsecond", size)
 
 
@@ -150,6 +154,9 @@ def on_grid(frame: pd.DataFrame, step: Step) -> tuple[pd.DataFrame, tuple[str, .
     else:
         counts = _micros(index, step._on_wall) if step.unit == "microsecond" else index.to_numpy(np.int64)
     if (np.diff(counts) == step.size).all() and not step._closes:
+        return frame, ()
+
+    if step.size == _DAY and step._closes and _only_holidays(counts, step):
         return frame, ()
 
     origin = _origin(counts, step.size)
@@ -177,9 +184,8 @@ def on_grid(frame: pd.DataFrame, step: Step) -> tuple[pd.DataFrame, tuple[str, .
         times = _times(origin + grid * step.size, pd.DatetimeIndex(index), step._on_wall)
     if absent.any():
         gaps = _counted(int((absent[1:] & ~absent[:-1]).sum()), "gap")
-        notes.append(
-            f"Found {gaps} with {_counted(int(absent.sum()), 'missing step')}, from {_shown(times[absent][0])}."
-        )
+        steps = _counted(int(absent.sum()), "missing step")
+        notes.append(f"Found {gaps} with {steps}, from {_shown(times[absent][0])}.")
     return frame.reindex(grid).set_axis(times), tuple(notes)
 
 
@@ -190,8 +196,8 @@ def _step_for(index: pd.Index, step: Step) -> Step:
             return step
         own = infer_step([index])
         return Step("microsecond", _DAY) if own.unit == "row" else own
-    if isinstance(index, pd.RangeIndex) and len(index) > 1:
-        return Step("row", abs(index.step))
+    if isinstance(index, pd.RangeIndex) and index.step == 1 and len(index) > 1:
+        return Step()
     return step if step.unit == "row" else infer_step([index])
 
 
@@ -262,7 +268,7 @@ def _open_weekdays(days: np.ndarray) -> tuple[int, ...]:
 
 
 def _origin(counts: np.ndarray, size: int) -> int:
-    """Where the grid starts: where most times fall within a step, or the round time that they jitter about."""
+    """Where the grid starts: where most times fall in a step, or the round time that they jitter about."""
     phases, shares = np.unique(counts % size, return_counts=True)
     if shares.max() > len(counts) / 2 or size <= 12:
         return int(phases[shares.argmax()])
@@ -288,6 +294,15 @@ def _grid(ticks: np.ndarray, origin: int, step: Step) -> np.ndarray:
     return np.union1d(ticks, grid[expected & ~holiday[before]])
 
 
+def _only_holidays(micros: np.ndarray, step: Step) -> bool:
+    """Whether these are distinct open days at one time of day, with no gap between them."""
+    days, mask = (micros // _DAY).astype("datetime64[D]"), [day in step.weekdays for day in _ALL_WEEK]
+    if (np.diff(micros) % _DAY).any() or not np.is_busday(days, mask).all():
+        return False
+    moves = np.busday_count(days[:-1], days[1:], mask)
+    return bool(moves.min() == 1 and moves.max() <= step.holidays + 1)
+
+
 def _check_step(index: pd.Index, counts: np.ndarray, ticks: np.ndarray, step: Step) -> None:
     """Refuse a series that has another step. A few rows cannot tell a longer step from gaps."""
     moves = np.diff(ticks)[np.asarray(index[1:] != index[:-1])]
@@ -302,7 +317,7 @@ def _check_step(index: pd.Index, counts: np.ndarray, ticks: np.ndarray, step: St
             differs = len(days) > 20 and _open_weekdays(days) != _ALL_WEEK
     if differs and (own := infer_step([index])) != step and str(own) != str(step):
         raise ValueError(
-            f"The step of these rows is {own}, but it must be {step}. Resample them, or train on this step."
+            f"These rows have the step {str(own)!r}, not {str(step)!r}. Resample them, or train on them."
         )
 
 
@@ -315,16 +330,17 @@ def _check_reach(index: pd.Index, ticks: np.ndarray, step: Step) -> None:
     if stray or span > max(min(100 * len(ticks), 10 * len(ticks) + 10**7), 10_000):
         lone, near = (at, at + 1) if 2 * at < len(moves) - 1 else (at + 1, at)
         raise ValueError(
-            f"The time {_shown(index[lone])} lies {int(moves[at]):,} steps ({step}) from {_shown(index[near])}, so "
-            f"{len(ticks):,} rows would stretch to {span + 1:,}. Correct or remove it, or resample the data."
+            f"The time {_shown(index[lone])} lies {int(moves[at]):,} steps ({step}) from "
+            f"{_shown(index[near])}, so {len(ticks):,} rows would stretch to {span + 1:,}. "
+            "Correct or remove it, or resample the data."
         )
 
 
 def _micros(index: pd.Index, wall: bool) -> np.ndarray:
     """Microseconds since 1970, on the local clock or in UTC."""
-    if wall and isinstance(index, pd.DatetimeIndex) and index.tz is not None:
-        index = index.tz_localize(None)
-    return index.values.astype("datetime64[us]", copy=False).view(np.int64)
+    if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
+        index = index.tz_localize(None) if wall else index.tz_convert(None)
+    return index.to_numpy().astype("datetime64[us]", copy=False).view(np.int64)
 
 
 def _times(micros: np.ndarray, like: pd.DatetimeIndex, wall: bool) -> pd.DatetimeIndex:
