@@ -1,0 +1,88 @@
+"""The convolutional network for sequences: convolution, ReLU, pool, dropout, dense.
+
+Axes: B examples, L positions, S columns of a two-dimensional input.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxpso.models.layers import MaskedConv, MaskedDense, Size, inside, kept, relu_max
+
+COLUMN_KERNEL = 3
+
+
+class ConvNet(nn.Module):
+    """The envelope of a network; a particle's true sizes come with each call.
+
+    Attributes:
+        outputs: The size of the output.
+        filters: The most filters.
+        kernel_size: The largest kernel along the positions.
+        blocks: With 2, a dilated residual block follows the pool for particles that ask for it.
+        mean_pooling: Whether some particle pools by the mean and not the maximum.
+        columns: Convolve over the axis after the positions too.
+        from_zero: Start with an output of zero, as befits a correction to another forecast.
+    """
+
+    outputs: int
+    filters: int
+    kernel_size: int
+    blocks: int = 1
+    mean_pooling: bool = False
+    columns: bool = False
+    from_zero: bool = False
+
+    @nn.compact
+    def __call__(
+        self,
+        x: jax.Array,
+        hyper: Mapping[str, Any],
+        *,
+        length: Size,
+        channels: Sequence[Size | None] | None = None,
+        context: jax.Array | None = None,
+        noise: jax.Array | None = None,
+    ) -> jax.Array:
+        """Map `x` [B, L, *channels] or [B, L, S, *channels], with L even, to [B, outputs].
+
+        Args:
+            x: The input, zero beyond the true `length` and `channels`.
+            hyper: The particle's `filters`, `kernel_size` and `dropout`, and `blocks` and
+                `mean_pooling` where the envelope has them.
+            length: The true number of positions.
+            channels: The true size of each axis of channels.
+            context: Facts [B, any] about the whole example, which shift every filter's bias.
+            noise: A random word [B] for each example turns dropout on.
+        """
+        filters, columns = hyper["filters"], (COLUMN_KERNEL,) * self.columns
+        across = x.shape[2 : 2 + self.columns]
+        conv = MaskedConv(self.filters, (self.kernel_size, *columns), name="conv")
+        h = conv(x, features=filters, kernel_size=(hyper["kernel_size"], *columns), channels=channels)
+        if context is not None:
+            shift = MaskedDense(self.filters, name="context")(context, features=filters)
+            h = h + shift.reshape(len(h), *(1,) * (h.ndim - 2), -1)
+        h = h.reshape(len(h), h.shape[1], -1)
+        h = jnp.where(inside(h.shape, (None, length, None)), h, 0)
+        pairs = h.reshape(len(h), -1, 2, h.shape[-1])
+
+        shape = (len(x), pairs.shape[1], *across, self.filters)
+        keep = jnp.ones(shape, bool) if noise is None else kept(shape, hyper["dropout"], noise)
+        keep = keep.reshape(*shape[:2], -1)
+        h = relu_max(pairs, keep)
+        if self.mean_pooling:
+            mean = (nn.relu(pairs[:, :, 0]) + nn.relu(pairs[:, :, 1])) / 2
+            h = jnp.where(hyper["mean_pooling"], jnp.where(keep, mean, 0), h)
+        h, extent = h.reshape(shape), ((length + 1) // 2, *across)
+
+        boost = 1 if noise is None else 1 / (1 - hyper["dropout"])
+        if self.blocks > 1:
+            h = h * boost
+            second = MaskedConv(self.filters, (2, *(1 for _ in columns)), dilation=2, name="second")
+            deeper = nn.relu(second(h, features=filters, channels=(filters,), extent=extent))
+            h, boost = h + jnp.where(hyper["blocks"] > 1, deeper, 0), 1
+        head = MaskedDense(self.outputs, gain=float(not self.from_zero), name="head")
+        return head(h, inputs=(*extent, filters), boost=boost)

@@ -1,0 +1,1 @@
+"""The search: its loop, its result and its saved form."""

@@ -1,0 +1,140 @@
+"""The one call: search a problem's space, and return a tested result."""
+
+import inspect
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from jaxpso import checks, hashing
+from jaxpso.pso import PSO
+from jaxpso.search import loop
+from jaxpso.search.loop import Callback, History, Iteration, Stopping
+from jaxpso.search.problem import Problem
+from jaxpso.search.result import Result
+from jaxpso.search.tuning import Tuning
+from jaxpso.tasks.base import Task
+from jaxpso.tasks.forecasting import Forecasting
+
+MAX_PARTICLES = 1_000_000
+SEARCH_SHARE, FINALISTS_SHARE, TRAINING_SHARE = 0.5, 0.6, 0.85  # of the timeout, at which each must end
+
+
+def optimize(
+    problem: Any,
+    *,
+    space: Any = None,
+    particles: int = 12,
+    iterations: int = 15,
+    seed: int = 0,
+    pso: PSO | None = None,
+    start: Sequence[Any] = (),
+    repeats: int = 1,
+    halving: bool = False,
+    stagnation: int | None = None,
+    target_value: float | None = None,
+    timeout: float | None = None,
+    progress: bool | None = None,
+    callbacks: Sequence[Callback] | Callback = (),
+    devices: Any = None,
+    **task_options: Any,
+) -> Result:
+    """Search `space` for the best parameters of `problem`.
+
+    Args:
+        problem: A task. Bare data stands for `Forecasting(data, **task_options)`.
+        space: Dimensions by name, which override the task's own. A plain value pins a name.
+        particles: The size of the swarm.
+        iterations: The most iterations.
+        seed: The same seed gives the same result on the same devices.
+        pso: The swarm's settings.
+        start: Parameters at which the first particles start. Names left out are drawn as usual.
+        repeats: Evaluations of each position, on different seeds, whose mean is its value.
+        halving: Stop the worse half of each iteration's particles after a quarter of the epochs, and
+            half of the rest after half.
+        stagnation: Stop after this many iterations without a better value.
+        target_value: Stop at a value this good.
+        timeout: Seconds for the whole call, of which the search gets about half.
+        progress: Show a progress bar. None shows it in a terminal or a notebook.
+        callbacks: Functions that get an `Iteration` after each iteration, and may return True to stop.
+        devices: How many devices to shard the swarm over, or which. None takes them all.
+    """
+    started = time.monotonic()
+    particles, seed = checks.whole("particles", particles, 1, MAX_PARTICLES), checks.whole("seed", seed, 0)
+    seconds = math.inf if timeout is None else checks.number("timeout", timeout, 0.001)
+    stopping = Stopping(
+        iterations=checks.whole("iterations", iterations, 1, 2**31 - 1),
+        stagnation=math.inf if stagnation is None else checks.whole("stagnation", stagnation, 1),
+        target_value=None if target_value is None else checks.number("target_value", target_value),
+        started=started,
+        deadline=started + SEARCH_SHARE * seconds,
+    )
+    repeats, callbacks = checks.whole("repeats", repeats, 1, 1000), _callbacks(callbacks)
+    if not isinstance(pso, PSO | None):
+        raise ValueError(f"pso must be a jaxpso.PSO, got {pso!r}.")
+    task = _task(problem, task_options)
+    posed = Tuning(task, space, particles=particles, seed=seed, repeats=repeats, halving=halving, device_list=devices)
+    pso = pso or PSO()
+    given = np.reshape([posed.space.encode(params) for params in start], (len(start), posed.space.size))
+    key = jax.random.wrap_key_data(np.array([0, hashing.derive(seed)], np.uint32), impl="threefry2x32")
+    swarm = pso.init(key, particles=particles, dimensions=posed.space.size, iterations=iterations, start=given)
+
+    with tqdm(total=iterations, desc="Searching", unit="iteration", disable=None if progress is None else not progress) as bar:
+        posed.stop_at(stopping.deadline)
+        history = loop.search(posed, pso, swarm, stopping, callbacks if bar.disable else [_reporter(bar, posed), *callbacks])
+        bar.set_description("Training the best")
+        posed.stop_at(started + FINALISTS_SHARE * seconds)
+        ranked, best_value = loop.rank(posed, history)
+        posed.stop_at(started + TRAINING_SHARE * seconds)
+        conclusion = posed.conclude(ranked)
+        bar.set_description("Done")
+    return Result(
+        best_params=posed.params(ranked[0]),
+        best_value=best_value,
+        metric=posed.metric,
+        maximize=posed.maximize,
+        trials=_trials(posed, history),
+        stop_reason=history.stop_reason,
+        elapsed=time.monotonic() - started,
+        notes=posed.notes,
+        conclusion=conclusion,
+    )
+
+
+def _task(problem: Any, options: dict[str, Any]) -> Task:
+    own = [name for name in inspect.signature(optimize).parameters if name not in ("problem", "task_options")]
+    for name in options:
+        checks.one_of("option", name, [*own, *list(inspect.signature(Forecasting).parameters)[1:]])
+    if not isinstance(problem, Task):
+        return Forecasting(problem, **options)
+    if options:
+        raise ValueError(f"{', '.join(options)} must be given to the task, {type(problem).__name__}(...), not to optimize.")
+    return problem
+
+
+def _callbacks(given: Sequence[Callback] | Callback) -> list[Callback]:
+    callbacks = [given] if callable(given) or not np.iterable(given) else list(given)
+    if not all(map(callable, callbacks)):
+        raise ValueError(f"callbacks must be functions of one argument, got {given!r}.")
+    return callbacks
+
+
+def _reporter(bar: Any, problem: Problem) -> Callable[[Iteration], None]:
+    def report(told: Iteration) -> None:
+        bar.set_postfix_str(f"best {problem.metric} {told.best_value:.4g}", refresh=False)
+        bar.update()
+
+    return report
+
+
+def _trials(problem: Problem, history: History) -> pd.DataFrame:
+    value, status, epochs = history.scores
+    iteration, particle = np.indices(value.shape).reshape(2, -1)
+    columns = {"iteration": iteration, "particle": particle, **problem.columns(np.concatenate(list(history.positions)))}
+    columns |= {"value": value.ravel(), "status": status.ravel()} | ({} if epochs is None else {"epochs": epochs.ravel()})
+    return pd.DataFrame(columns)

@@ -1,0 +1,61 @@
+"""What the search loop minimises."""
+
+import abc
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from jaxpso.space import Space
+
+if TYPE_CHECKING:
+    from jaxpso.tasks.base import Conclusion
+
+
+class Scores(NamedTuple):
+    """How some positions fared."""
+
+    value: np.ndarray  # in the problem's own terms; not finite where there is none
+    status: np.ndarray  # "ok", "diverged", "pruned" or "interrupted"
+    epochs: np.ndarray | None = None
+
+
+class Problem(abc.ABC):
+    """A function or a task, over a space.
+
+    Attributes:
+        metric: The name of the value.
+        maximize: Whether a higher value is better.
+        notes: What was understood and repaired in the data.
+    """
+
+    space: Space
+    metric: str = "value"
+    maximize: bool = False
+    notes: tuple[str, ...] = ()
+
+    def params(self, position: np.ndarray) -> Any:
+        """The parameters at a position, as they are used."""
+        return self.space.params(position)
+
+    def fitness(self, value: Any) -> np.ndarray:
+        """Values with the lowest best, and the worst for those that are not finite."""
+        return np.where(np.isfinite(value), np.negative(value) if self.maximize else value, np.inf)
+
+    @abc.abstractmethod
+    def columns(self, positions: np.ndarray) -> dict[str, Any]:
+        """The scalar parameters at each of `positions`, by name."""
+
+    @abc.abstractmethod
+    def score(self, positions: np.ndarray, iteration: int) -> Scores:
+        """Evaluate an iteration's positions [P, D], each with seeds of its own."""
+
+    @abc.abstractmethod
+    def rescore(self, positions: np.ndarray, round: int) -> np.ndarray:
+        """Mean values over several seeds that no iteration and no other `round` uses."""
+
+    def stop_at(self, deadline: float) -> None:  # noqa: B027
+        """Cut short any scoring that runs past this time on the monotonic clock."""
+
+    def conclude(self, ranked: np.ndarray) -> "Conclusion | None":
+        """Make the final model, if there is one, from positions with the best first."""
+        return None

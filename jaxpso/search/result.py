@@ -1,0 +1,106 @@
+"""What a search found."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from jaxpso import checks, storage
+
+if TYPE_CHECKING:
+    from jaxpso.tasks.base import Conclusion
+
+_REASONS = {
+    "iterations": "ran all its iterations",
+    "stagnation": "stopped when the best value no longer improved",
+    "target": "stopped at target_value",
+    "timeout": "stopped at its share of timeout",
+    "callback": "was stopped by a callback",
+}
+_BASELINES = {"untuned": "the untuned network", "last value": "repeating the last value"}
+_BASELINES |= {"seasonal naive": "the seasonal naive forecast", "linear": "the linear model"}
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """The best parameters, every trial, and for a task its tested model. Printing it gives a summary.
+
+    Attributes:
+        best_params: The winner's parameters, as plain Python values.
+        best_value: The winner's validation score in the data's units, on seeds that did not choose it.
+        metric: The name of that score.
+        maximize: Whether a higher score is better.
+        trials: A row for each evaluation: iteration, particle, each parameter, value and status.
+        stop_reason: "iterations", "stagnation", "target", "timeout" or "callback".
+        elapsed: Seconds that the call took.
+        notes: What was understood and repaired in the data.
+    """
+
+    best_params: Any
+    best_value: float
+    metric: str
+    maximize: bool
+    trials: pd.DataFrame
+    stop_reason: str
+    elapsed: float
+    notes: tuple[str, ...]
+    conclusion: "Conclusion | None"
+
+    @property
+    def model(self) -> Any:
+        """The model to predict with, which has learned from every row. None for a function."""
+        return self.conclusion and self.conclusion.model
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Test errors: a row for "tuned" and one for each baseline. Empty for a function."""
+        return self.conclusion.scores if self.conclusion else pd.DataFrame()
+
+    def backtest(self, by: str = "step") -> pd.DataFrame:
+        """Rolling-origin errors on the held-out rows, from the model that never trained on them.
+
+        Args:
+            by: "step" gives each metric for each step ahead. "origin" lists the forecasts beside the
+                actual values, for a sample of the origins if there are over 100,000 forecasts.
+        """
+        if not self.conclusion or self.conclusion.holdout is None:
+            raise ValueError("Only a forecasting result has a backtest. See scores.")
+        holdout = self.conclusion.holdout
+        return (holdout.steps if checks.one_of("by", by, ("step", "origin")) == "step" else holdout.forecasts).copy()
+
+    def save(self, path: storage.PathLike) -> None:
+        """Save to a folder, for `jaxpso.load`. It may replace an earlier result, but nothing else."""
+        storage.save(self, path)
+
+    def summary(self) -> str:
+        """The search, the scores and the verdict, as text."""
+        params = self.best_params.items() if isinstance(self.best_params, dict) else [("x", self.best_params)]
+        shown = ", ".join(f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in params)
+        lines = [
+            f"The search {_REASONS[self.stop_reason]}: {len(self.trials):,} trials, {self.elapsed:.1f} s in all.",
+            f"Best parameters: {shown}",
+            f"Best {'validation ' * bool(self.conclusion)}{self.metric}: {self.best_value:.6g}",
+        ]
+        if self.conclusion:
+            title = "Scores on the test rows:" if self.conclusion.tested else "There are no test rows. Scores on the validation rows, which flatter:"
+            table = self.scores.to_string(float_format="{:.5g}".format)
+            lines += ["", title, table, "", self.verdict(), *self.conclusion.remarks]
+        return "\n".join(lines)
+
+    def verdict(self) -> str:
+        """Whether the tuned model beat the baselines, in a sentence."""
+        if not self.conclusion:
+            raise ValueError("A function has no baselines to beat. See best_value.")
+        scores = self.scores[self.metric].dropna()
+        lead = (scores.drop("tuned") - scores["tuned"]) * (-1 if self.maximize else 1)
+        rival = str(lead.idxmin())
+        figures = f"{self.metric} {scores[rival]:.5g} against {scores['tuned']:.5g}"
+        if lead[rival] < 0:
+            winners = " and ".join(_BASELINES[name] for name in lead[lead < 0].sort_values().index)
+            return f"The tuned model lost to {winners}: the best had {figures}."
+        if lead[rival] == 0:
+            return f"The tuned model tied with {_BASELINES[rival]}, and no baseline beat it."
+        return f"The tuned model beat every baseline. The nearest was {_BASELINES[rival]}: {figures}."
+
+    def __repr__(self) -> str:
+        return self.summary()

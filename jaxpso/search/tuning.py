@@ -1,0 +1,126 @@
+"""A task as a problem for the swarm: positions become trials, and trials become scores."""
+
+import functools
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxpso import checks, hashing
+from jaxpso.search.problem import Problem, Scores
+from jaxpso.space import Choice, Float, Space
+from jaxpso.tasks.base import Conclusion, Params, Seeds, Task
+from jaxpso.training import Outcome, Runner, Trial, devices
+
+FRESH_SEEDS = 3
+PLANNED_ITERATIONS = 8  # a constant, so that a longer search compiles no more and begins the same
+PLANNED_SAMPLE = 48
+RANKED = 90
+SEARCH, FRESH = 0, 1  # streams of seeds
+
+
+def task_space(task: Task, overrides: Mapping[str, Any] | None) -> Space:
+    """The task's default space with `overrides`, checked at the ends of every dimension."""
+    if not isinstance(overrides, Mapping | None):
+        raise ValueError(f"space must be a dict from names to dimensions or values, got {overrides!r}.")
+    for name in overrides or {}:
+        checks.one_of("parameter", name, task.untuned)
+    tree = {**task.space, **(overrides or {})}
+    for name, one in tree.items():
+        if isinstance(one, Float):
+            values = [Space(one).params([unit] * one.size) for unit in (0, 0.37, 1)]
+        else:
+            values = list(one.values) if isinstance(one, Choice) else [one]
+        for value in values:
+            try:
+                task.complete({name: value})
+            except ValueError as error:
+                hint = " For a range, use Float, Int or Choice." * isinstance(one, list | tuple | range)
+                raise ValueError(f"In space: {error}{hint}") from None
+    return Space(tree)
+
+
+class Tuning(Problem):
+    """Scores positions by training them.
+
+    Args:
+        repeats: Trainings of each position, whose scores are averaged.
+        halving: Drop the worse half of the particles after a quarter of the epochs, and again after half.
+    """
+
+    def __init__(
+        self, task: Task, space: Any, *, particles: int, seed: int, repeats: int, halving: bool, device_list: Any
+    ) -> None:
+        self.task, self.space, self.particles = task, task_space(task, space), particles
+        self.seed, self.repeats, self.halving, self.devices = seed, repeats, halving, devices.resolve(device_list)
+        self.metric, self.maximize, self.notes = task.metric, task.maximize, task.notes
+
+    @functools.cached_property
+    def sample(self) -> list[list[Trial]]:
+        """The trials of positions all over the space, its far corner and the untuned model among them."""
+        positions = [*np.random.default_rng(0).random((PLANNED_SAMPLE, self.space.size)), np.ones(self.space.size)]
+        configs = [*map(self.params, positions), self.task.untuned]
+        return [self.task.trials(params, Seeds.of(0), bounded=True) for params in configs]
+
+    @functools.cached_property
+    def runner(self) -> Runner:
+        count = self.particles * self.repeats * len(self.sample[0]) * PLANNED_ITERATIONS
+        sample = [trial for folds in self.sample for trial in folds]
+        return Runner(self.task.data(), sample, count=count, devices=self.devices)
+
+    def params(self, position: np.ndarray) -> Params:
+        return self.task.complete(self.space.params(position))
+
+    def columns(self, positions: np.ndarray) -> dict[str, Any]:
+        rows = [self.params(position) for position in positions]
+        return {name: [row[name] for row in rows] for name in self.task.untuned}
+
+    def stop_at(self, deadline: float) -> None:
+        self.runner.should_stop = lambda: time.monotonic() > deadline
+
+    def score(self, positions: np.ndarray, iteration: int) -> Scores:
+        # Every trial of a search sees the examples in one order, so that luck in the order cancels out.
+        seeds = [
+            [
+                Seeds(hashing.derive(self.seed, SEARCH, iteration, particle, repeat), hashing.derive(self.seed, repeat))
+                for repeat in range(self.repeats)
+            ]
+            for particle in range(len(positions))
+        ]
+        return self._train(positions, seeds, halving=self.halving)
+
+    def rescore(self, positions: np.ndarray, round: int) -> np.ndarray:
+        seeds = [Seeds.of(self.seed, FRESH, round, repeat) for repeat in range(FRESH_SEEDS)]
+        return self._train(positions, [seeds] * len(positions), halving=False).value
+
+    def conclude(self, ranked: np.ndarray) -> Conclusion:
+        return self.task.conclude(self.runner, [self.params(position) for position in ranked[:RANKED]], self.seed)
+
+    def _train(self, positions: np.ndarray, seeds: Sequence[Sequence[Seeds]], *, halving: bool) -> Scores:
+        groups = [
+            [trial for one in own for trial in self.task.trials(params, one, bounded=True)]
+            for params, own in zip(map(self.params, positions), seeds, strict=True)
+        ]
+        epochs = groups[0][0].lane.epochs
+        rungs = sorted({epochs // 4, epochs // 2, epochs} - {0}) if halving else [epochs]
+        outcomes: dict[int, list[Outcome]] = {}
+        alive, width = list(range(len(groups))), len(groups[0])
+        for rung in rungs:
+            if outcomes:
+                alive = sorted(alive, key=lambda i: _mean_score(outcomes[i]))[: (len(alive) + 1) // 2]
+            trials = [Trial(learner, lane._replace(epochs=rung)) for i in alive for learner, lane in groups[i]]
+            earlier = [outcome for i in alive for outcome in outcomes.get(i, ())]
+            ended = self.runner.train(trials, keep=rung < epochs, resume=earlier)
+            outcomes |= {i: ended[place * width :][:width] for place, i in enumerate(alive)}
+
+        score = np.array([_mean_score(own) for own in outcomes.values()])
+        finished = np.array([all(outcome.finished for outcome in own) for own in outcomes.values()])
+        pruned = ~np.isin(np.arange(len(groups)), alive)
+        status = np.select([~finished, np.isinf(score), pruned], ["interrupted", "diverged", "pruned"], "ok")
+        spent = np.array([sum(outcome.epochs for outcome in own) for own in outcomes.values()])
+        return Scores(self.task.value(score), status, spent)
+
+
+def _mean_score(outcomes: Sequence[Outcome]) -> float:
+    return float(np.mean([outcome.score for outcome in outcomes]))

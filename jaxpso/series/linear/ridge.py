@@ -1,0 +1,134 @@
+"""Ridge regressions from a window, less its last value, to every step of the horizon.
+
+Axes: B origins, W window, H horizon, X extras (a constant, the last value, recent covariates).
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from jaxpso.series.linear.view import Seen
+from jaxpso.series.panel import thin
+
+PENALTIES = (0.1, 3.0, 50.0, 1000.0)  # in rows' worth of evidence
+PILOT_PENALTY = 3.0
+COVARIATE_INPUTS = 128
+MAX_COVARIATE_LAGS = 16
+
+
+class Setting(NamedTuple):
+    """One candidate within a view."""
+
+    window: int
+    extras: str  # "drift", "level" or "covariates", each with those before it; or "repeat" the window
+    penalty: float = 0.0
+
+
+class Inputs(NamedTuple):
+    """What a ridge regression reads at some origins."""
+
+    last: np.ndarray  # [B, 1]
+    lags: np.ndarray  # [B, W]
+    extras: np.ndarray  # [B, X]
+
+    @classmethod
+    def at(cls, seen: Seen, origins: np.ndarray, window: int, season: int, covariate_lags: int) -> "Inputs":
+        last, lags = seen.window(origins, window, season)
+        past = seen.panel.past[seen.panel.before(origins, covariate_lags)].reshape(len(origins), -1)
+        return cls(last, lags, np.concatenate([np.ones_like(last), last, past], 1, dtype=np.float32))
+
+
+@dataclasses.dataclass(frozen=True)
+class Ridge:
+    """Weights on the lags [W, H] and on the first extras [X, H]."""
+
+    lags: np.ndarray
+    extras: np.ndarray
+
+    def __call__(self, inputs: Inputs) -> np.ndarray:
+        change = inputs.lags[:, : len(self.lags)] @ self.lags + inputs.extras[:, : len(self.extras)] @ self.extras
+        return inputs.last + change
+
+    @classmethod
+    def mean(cls, ridges: Sequence["Ridge"], shares: Sequence[float]) -> "Ridge":
+        def padded_mean(arrays: list[np.ndarray]) -> np.ndarray:
+            rows = max(map(len, arrays))
+            padded = [np.pad(array, ((0, rows - len(array)), (0, 0))) for array in arrays]
+            return np.average(padded, 0, shares).astype(np.float32)
+
+        return cls(padded_mean([r.lags for r in ridges]), padded_mean([r.extras for r in ridges]))
+
+    @classmethod
+    def repeating(cls, window: int, horizon: int) -> "Ridge":
+        """The naive forecast, which repeats the last `window` values."""
+        lags = np.arange(window)[:, None] == window - 1 - np.arange(horizon) % window
+        return cls(lags.astype(np.float32), np.zeros((0, horizon), np.float32))
+
+
+def covariate_lags(covariates: int, window: int) -> int:
+    """How many recent values of each past covariate a regression may read."""
+    return min(max(COVARIATE_INPUTS // covariates, 1), MAX_COVARIATE_LAGS, window) if covariates else 0
+
+
+def fit_ridges(
+    seen: Seen, origins: np.ndarray, cut: float, settings: Sequence[Setting], season: int, lags: int, most: int
+) -> Iterator[tuple[Setting, Ridge]]:
+    """Fit each setting on at most `most` origins, with the targets observed before time `cut`."""
+    panel = seen.panel
+    for window in sorted({setting.window for setting in settings if setting.extras != "repeat"}):
+        full = origins[panel.age(origins) >= window]
+        rows = thin(full if len(full) >= 4 else origins, most)
+        wanted = [setting for setting in settings if setting.window == window and setting.extras != "repeat"]
+        inputs = Inputs.at(seen, rows, window, season, lags * any(s.extras == "covariates" for s in wanted))
+        targets = (seen.values[panel.after(rows)] - inputs.last).astype(np.float32)
+        yield from _fit_window(inputs, targets, panel.truth(rows, cut)[1], wanted)
+    for setting in settings:
+        if setting.extras == "repeat":
+            yield setting, Ridge.repeating(setting.window, panel.horizon)
+
+
+def _fit_window(
+    inputs: Inputs, y: np.ndarray, observed: np.ndarray, settings: Sequence[Setting]
+) -> Iterator[tuple[Setting, Ridge]]:
+    window = inputs.lags.shape[1]
+    size = np.float32(np.abs(inputs.lags).mean() + np.abs(y).mean() / window + 1e-9)
+    center = inputs.extras.mean(0) * (np.arange(inputs.extras.shape[1]) > 0)
+    # One penalty serves all inputs once they have one size; the level is held far more loosely.
+    stretch = np.full(len(center), size)
+    stretch[1] = 10
+    x = np.concatenate([inputs.lags, (inputs.extras - center) * stretch], 1)
+
+    def equations(weights: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+        root = np.sqrt(weights / weights.mean(), dtype=np.float32)[:, None]
+        weighted = x[:, :width] * root
+        return (weighted.T @ weighted).astype(np.float64), (weighted.T @ (y * root)).astype(np.float64)
+
+    def solve(gram: np.ndarray, moments: np.ndarray, width: int, penalty: float) -> np.ndarray:
+        unit = np.trace(gram[: window + 1, : window + 1]) / (window * len(x))
+        # The second term covers the rounding in a float32 Gram matrix.
+        ridged = gram[:width, :width] + np.diag(penalty * unit + 1e-5 * np.diag(gram)[:width] + 1e-18)
+        try:
+            factor = scipy.linalg.cho_factor(ridged, check_finite=False)
+        except np.linalg.LinAlgError:
+            return solve(gram, moments, width, penalty * 10)
+        return scipy.linalg.cho_solve(factor, moments[:width], check_finite=False).astype(np.float32)
+
+    # A pilot fit stands in for the targets that were not observed, and weighing each row by the inverse
+    # of its error there turns least squares into nearly least absolute error, which shrugs off outliers.
+    share = observed.mean(1)
+    wildness = np.abs(inputs.lags).mean(1) + np.abs(y).mean(1)
+    tame = 1 / np.maximum(wildness / (5 * np.quantile(wildness, 0.9) + 1e-3 * size), 1) ** 2
+    pilot = x[:, : window + 1] @ solve(*equations(share**4 * tame, window + 1), window + 1, PILOT_PENALTY)
+    y = np.where(observed, y, pilot)
+    error = np.abs(y - pilot).mean(1) / share
+    gram, moments = equations(share * tame / np.maximum(error, np.median(error) / 2 + 1e-3 * size), x.shape[1])
+
+    for setting in settings:
+        count = {"drift": 1, "level": 2, "covariates": len(center)}[setting.extras]
+        weights = solve(gram, moments, window + count, setting.penalty)
+        extras = weights[window:] * stretch[:count, None]
+        extras[0] -= center[:count] @ extras
+        yield setting, Ridge(weights[:window], extras)

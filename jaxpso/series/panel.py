@@ -1,0 +1,127 @@
+"""Series as arrays: laid end to end, scaled, and cut into windows by index.
+
+A *track* is one target column of one series. An *origin* is the row at which a forecast starts:
+its window ends just before it, and its targets are that row and those that follow.
+Axes: N rows, S tracks, B origins, W window, H horizon.
+"""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaling:
+    """Each track's [S] place and spread in the data's units, measured on training rows."""
+
+    center: np.ndarray
+    scale: np.ndarray
+    lowest: np.ndarray  # the least value seen, or the least above zero if that is zero
+    counts: np.ndarray  # whether the values look unable to fall below zero
+
+    @classmethod
+    def fit(cls, tracks: list[np.ndarray]) -> "Scaling":
+        return cls(*map(np.array, zip(*map(_measure, tracks), strict=True)))
+
+    @classmethod
+    def join(cls, parts: list["Scaling"]) -> "Scaling":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def take(self, tracks: np.ndarray) -> "Scaling":
+        return Scaling(*(array[tracks] for array in vars(self).values()))
+
+
+def _measure(values: np.ndarray) -> tuple[float, float, float, bool]:
+    center, lowest = values.mean(), values.min()
+    # The mean distance from the mean gives one huge outlier less say than the standard deviation does.
+    scale = np.abs(values - center).mean() if lowest < values.max() else abs(center) or 1.0
+    counts = lowest == 0 or (lowest > 0 and not np.any(values % 1))
+    if lowest == 0 and center > 0:
+        lowest = max(values[values > 0].min(), center / 20)
+    return center, scale, lowest, counts
+
+
+@dataclasses.dataclass(frozen=True)
+class Panel:
+    """Every track's rows, each track followed by `horizon` rows of future whose values are unknown."""
+
+    values: np.ndarray  # [N], scaled, with gaps filled from the past
+    observed: np.ndarray  # [N], false where a value was filled in
+    past: np.ndarray  # [N, any], covariates that may be read only before an origin
+    known: np.ndarray  # [N, any], covariates that may be read after it too
+    phases: np.ndarray  # [N, any], the place in each calendar cycle, from 0 to 1
+    clock: np.ndarray  # [N], the row's rank in time, comparable between tracks
+    starts: np.ndarray  # [S + 1]
+    target: np.ndarray  # [S], the track's column among the targets
+    scaling: Scaling
+    horizon: int
+
+    @functools.cached_property
+    def track(self) -> np.ndarray:
+        """The track [N] of each row."""
+        return np.repeat(np.arange(len(self.target), dtype=np.int32), np.diff(self.starts))
+
+    @property
+    def ends(self) -> np.ndarray:
+        """The origin [S] that follows each track's last value."""
+        return self.starts[1:] - self.horizon
+
+    def age(self, origins: np.ndarray) -> np.ndarray:
+        """Rows of history [B] before each origin."""
+        return origins - self.starts[self.track[origins]]
+
+    def origins(self, start: float, end: float, *, whole: bool = False) -> np.ndarray:
+        """Origins with history and something to score, from time `start` to before `end`.
+
+        With `whole`, only those whose last step also comes before `end` and within the data.
+        """
+        rows = np.flatnonzero((self.clock >= start) & (self.clock < end))
+        reach = rows + (self.horizon - 1 if whole else 0)
+        inside = reach < self.ends[self.track[rows]]
+        rows = rows[inside][self.clock[reach[inside]] < end]
+        seen = np.append(0, np.cumsum(self.observed & (self.clock < end)))
+        return rows[(self.age(rows) > 0) & (seen[rows + self.horizon] > seen[rows])]
+
+    def before(self, origins: np.ndarray, window: int, season: int = 1) -> np.ndarray:
+        """The rows [B, W] before each origin, latest first. A short history repeats its first season."""
+        rows = origins[:, None] - np.arange(1, window + 1)
+        age = self.age(origins)
+        if (short := age < window).any():
+            first = (origins - age)[short, None]
+            cycle = np.where(age[short] >= season, season, 1)[:, None]
+            rows[short] = np.where(rows[short] < first, first + (rows[short] - first) % cycle, rows[short])
+        return rows
+
+    def after(self, origins: np.ndarray) -> np.ndarray:
+        """The rows [B, H] that each origin forecasts."""
+        return origins[:, None] + np.arange(self.horizon)
+
+    def truth(self, origins: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each origin's targets [B, H], and which of them were observed before time `end`."""
+        rows = self.after(origins)
+        return self.values[rows], self.observed[rows] & (self.clock[rows] < end)
+
+    def unscale(self, values: np.ndarray, origins: np.ndarray) -> np.ndarray:
+        """Scaled values [B, any] in the data's units."""
+        track = self.track[origins][:, None]
+        return values.astype(np.float64) * self.scaling.scale[track] + self.scaling.center[track]
+
+    def floor(self, origins: np.ndarray) -> np.ndarray:
+        """The least scaled value [B] to forecast: zero for counts, unless they have just gone below it."""
+        zero = (-self.scaling.center / self.scaling.scale)[self.track[origins]]
+        return np.where(self.scaling.counts[self.track[origins]] & (self.values[origins - 1] >= zero), zero, -np.inf)
+
+    def spread(self, origins: np.ndarray, span: int, lag: int = 1) -> np.ndarray:
+        """The mean absolute change [B] over `lag` steps, in the `span` rows before each origin."""
+        total = np.append(np.zeros(lag + 1), np.cumsum(np.abs(self.values[lag:] - self.values[:-lag])))
+        count = np.clip(self.age(origins) - lag, 0, span)
+        return (total[origins] - total[origins - count]) / np.maximum(count, 1)
+
+
+def thin(origins: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` origins, spread over all of them without falling into step with any season."""
+    if len(origins) <= most:
+        return origins
+    jitter = np.random.default_rng(0).random(most)
+    return np.unique(origins[((np.arange(most) + jitter) * len(origins) / most).astype(int)])

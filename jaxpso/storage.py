@@ -1,0 +1,187 @@
+"""The saved form: a folder with a JSON manifest, and an Orbax checkpoint for the arrays.
+
+The manifest describes a tree of dataclasses, containers, frames and plain values. Loading builds only
+the classes that the caller lists, so it runs no code from the folder.
+"""
+
+import contextlib
+import dataclasses
+import datetime
+import json
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+FORMAT = 1
+MANIFEST = "jaxpso.json"
+PREFIX = "arrays-"
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike) -> Path:
+    """The absolute path, if it is new, an empty folder, or a folder that jaxpso saved."""
+    folder = Path(path).expanduser().resolve()
+    if folder.is_dir():
+        foreign = [entry for entry in folder.iterdir() if not entry.name.startswith(PREFIX)]
+        if foreign and not (folder / MANIFEST).is_file():
+            raise ValueError(f"{path} holds other files, such as {foreign[0].name!r}. Save to a new folder.")
+        if (folder / MANIFEST).is_file():
+            _manifest(folder)
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    if not nearest.is_dir():
+        raise ValueError(f"{nearest} is a file. Save to a new folder.")
+    if not os.access(nearest, os.W_OK):
+        raise ValueError(f"{nearest} cannot be written to. Save somewhere else.")
+    return folder
+
+
+def save(value: Any, path: PathLike) -> None:
+    """Save `value`. An earlier save in the same folder stays whole until the manifest is swapped."""
+    folder = check_writable(path)
+    arrays: dict[str, np.ndarray] = {}
+    tree = _encode(value, arrays)
+    folder.mkdir(parents=True, exist_ok=True)
+    earlier = _manifest(folder)["arrays"] if (folder / MANIFEST).exists() else None
+    staging = Path(tempfile.mkdtemp(prefix=PREFIX, dir=folder))
+    try:
+        staging.chmod(folder.stat().st_mode)
+        with _checkpointer() as checkpointer:
+            checkpointer.save(staging / "orbax", {"format": np.array([FORMAT]), **arrays})
+        shapes = {name: [array.shape, array.dtype.name] for name, array in arrays.items()}
+        with open(staging / MANIFEST, "w", encoding="utf-8") as file:
+            json.dump({"format": FORMAT, "arrays": staging.name, "shapes": shapes, "value": tree}, file)
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        shutil.rmtree(staging, ignore_errors=True)
+        raise
+    os.replace(staging / MANIFEST, folder / MANIFEST)
+    if earlier:
+        shutil.rmtree(folder / earlier, ignore_errors=True)
+
+
+def load(path: PathLike, classes: Iterable[type]) -> Any:
+    """Load what `save` wrote."""
+    folder = Path(path).expanduser().resolve()
+    manifest = _manifest(folder)
+    try:
+        target = {name: np.zeros(*form) for name, form in manifest["shapes"].items()}
+        with _checkpointer() as checkpointer:
+            arrays = checkpointer.restore(folder / manifest["arrays"] / "orbax", {"format": np.array([0]), **target})
+        return _decode(manifest["value"], arrays, {cls.__name__: cls for cls in classes})
+    except Exception as error:  # Orbax raises bare exceptions too
+        raise ValueError(f"{path} is damaged and cannot be loaded: {str(error)[:200]}") from error
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).is_file():
+        raise ValueError(f"{folder} holds no saved result: it has no {MANIFEST}. Give the folder passed to save.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        newer = manifest["format"] > FORMAT
+        if not newer and not (manifest["arrays"].startswith(PREFIX) and Path(manifest["arrays"]).name == manifest["arrays"]):
+            raise KeyError("arrays")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"{folder / MANIFEST} is damaged, or was not written by jaxpso.") from error
+    if newer:
+        raise ValueError(f"{folder} has format {manifest['format']}, and this jaxpso reads up to {FORMAT}. Upgrade jaxpso.")
+    return manifest
+
+
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[Any]:
+    import orbax.checkpoint as ocp  # slow to import, and most calls never save
+
+    with ocp.StandardCheckpointer() as checkpointer:
+        yield checkpointer
+        checkpointer.wait_until_finished()
+
+
+def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    def each(values: Iterable[Any]) -> list[Any]:
+        return [_encode(one, arrays) for one in values]
+
+    match value:
+        case np.generic():
+            return _encode(value.item(), arrays)
+        case float() if not math.isfinite(value):
+            return {"float": str(value)}
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return each(value)
+        case tuple():
+            return {"tuple": each(value)}
+        case dict():
+            return {"dict": [each(value), each(value.values())]}
+        case np.ndarray() if value.dtype.kind in "biuf" and value.size > 16:
+            arrays[name := f"a{len(arrays)}"] = np.ascontiguousarray(value)
+            return {"array": name}
+        case np.ndarray():
+            kind = value.dtype.name if value.dtype.kind in "biuf" else "object"
+            return {"values": [each(value.ravel().tolist()), value.shape, kind]}
+        case pd.DatetimeIndex():
+            return {"times": each([value.values.view(np.int64), value.values.dtype.name, _zone(value.tz), value.name])}
+        case pd.RangeIndex():
+            return {"range": each([value.start, value.stop, value.step, value.name])}
+        case pd.Index():
+            return {"index": each([value.to_numpy(), value.name])}
+        case pd.DataFrame():
+            columns = {name: pd.Index(column) for name, column in value.items()}
+            return {"frame": each([columns, value.index])}
+        case _ if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            fields = [field.name for field in dataclasses.fields(value) if field.metadata.get("saved", True)]
+            return {"class": [type(value).__name__, {name: _encode(getattr(value, name), arrays) for name in fields}]}
+        case _ if value is pd.NA:
+            return None
+    raise ValueError(f"{value!r} cannot be saved: use numbers, text, tuples or arrays in its place.")
+
+
+def _zone(zone: Any) -> str | None:
+    """The name by which pandas finds a time zone again."""
+    if zone is not None and hasattr(zone, "_filename"):
+        return "dateutil/" + zone._filename.split("zoneinfo/")[-1]
+    fixed = None if zone is None else zone.utcoffset(None)
+    return None if zone is None else str(zone if fixed is None else datetime.timezone(fixed))
+
+
+def _decode(node: Any, arrays: dict[str, np.ndarray], classes: dict[str, type]) -> Any:
+    def each(nodes: Iterable[Any]) -> list[Any]:
+        return [_decode(one, arrays, classes) for one in nodes]
+
+    match node:
+        case list():
+            return each(node)
+        case {"float": text}:
+            return float(text)
+        case {"tuple": items}:
+            return tuple(each(items))
+        case {"dict": [keys, values]}:
+            return dict(zip(each(keys), each(values), strict=True))
+        case {"array": name}:
+            return np.asarray(arrays[name])
+        case {"values": [values, shape, kind]}:
+            return np.fromiter(each(values), kind).reshape(shape)
+        case {"times": parts}:
+            ticks, kind, zone, name = each(parts)
+            times = pd.DatetimeIndex(ticks.view(kind), name=name)
+            return times.tz_localize("UTC").tz_convert(zone) if zone else times
+        case {"range": parts}:
+            start, stop, step, name = each(parts)
+            return pd.RangeIndex(start, stop, step, name=name)
+        case {"index": parts}:
+            values, name = each(parts)
+            return pd.Index(values, name=name, tupleize_cols=False)
+        case {"frame": parts}:
+            columns, index = each(parts)
+            return pd.DataFrame({name: column.array for name, column in columns.items()}, index=index)
+        case {"class": [name, fields]}:
+            return classes[name](**dict(zip(fields, each(fields.values()), strict=True)))
+    return node

@@ -1,0 +1,197 @@
+"""From the search's best parameters to a tested forecaster.
+
+1. The finalists and the untuned network are trained in full on the training rows.
+2. The validation rows say how much of each finalist's correction to take.
+3. That model and the baselines are scored on the test rows.
+4. The same model is made again from every row.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxpso.series import blend
+from jaxpso.series.panel import thin
+from jaxpso.series.splits import Fold
+from jaxpso.tasks.base import Conclusion, Params, Seeds
+from jaxpso.tasks.forecasting.intervals import Intervals
+from jaxpso.tasks.forecasting.model import Forecaster
+from jaxpso.tasks.forecasting.predictor import Members, Predictor
+from jaxpso.tasks.forecasting.scoring import Scorer, naive
+from jaxpso.tasks.forecasting.stage import Part, Stage
+from jaxpso.training import Outcome, Runner, Trial
+
+if TYPE_CHECKING:
+    from jaxpso.tasks.forecasting.task import Forecasting
+
+FINAL_EXAMPLES = 32_768  # in an epoch; each epoch draws afresh from every row
+FINAL_VALIDATION = 4096
+SCORED_TERMS = 2**23
+LEAST_EXAMPLES = 100  # with fewer, a network can only learn noise
+BLOCKS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """A network trained on one fold."""
+
+    params: Params
+    seeds: Seeds
+    trial: Trial
+    outcome: Outcome
+
+
+def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
+    dataset, panel, parts = task.dataset, task.dataset.panel, task.stage.parts
+    finalists = _different(ranked, 1 if task.plain else task.ensemble)
+    *networks, untuned = _train(task, runner, [*finalists, task.untuned], seed)
+    networks = [folds for folds in networks if _usable(folds)]
+    if task.plain and not networks:
+        raise ValueError("The winner diverged or ran out of time in its final training. Lower learning_rate, or raise timeout.")
+
+    # One stack holds the finalists and, last, the untuned network.
+    stack = networks + [untuned] * _usable(untuned)
+    held_out = [_predictor(task, part.predictor, [folds[i] for folds in stack]) for i, part in enumerate(parts)]
+    validation = [_Sample(task, one, thin(np.sort(p.valid), FINAL_VALIDATION), p.fold.end) for one, p in zip(held_out, parts, strict=True)]
+    shares = np.ones(1) if task.plain else _shares(task, validation, len(networks))
+    tuned = np.append(shares, np.zeros(len(stack) - len(networks)))
+
+    origins, end = dataset.scorable(dataset.split.valid, dataset.split.test), dataset.split.test
+    if not (tested := bool(len(origins))):
+        origins, end = np.sort(parts[-1].valid), dataset.split.valid
+    test = _Sample(task, held_out[-1], thin(origins, SCORED_TERMS // task.horizon), end)
+    scorer = Scorer(dataset, test.origins, end)
+    linear = Predictor(parts[-1].predictor.linear or task.linear.fit(dataset.split.train), held_out[-1].describer)
+    scores = scorer.table(
+        {
+            "tuned": test.forecast(tuned),
+            "untuned": test.forecast(np.eye(len(stack))[-1]) if _usable(untuned) else None,
+            "last value": naive(panel, test.origins, 1),
+            "seasonal naive": naive(panel, test.origins, dataset.season),
+            "linear": linear(panel, test.origins) if task.plain else test.forecast(np.zeros(len(stack))),
+        }
+    )
+
+    chosen = [folds[-1] for folds, share in zip(networks, shares, strict=True) if share]
+    predictor, undated, remarks = _refit(task, runner, chosen, shares[shares > 0])
+    history = {id: frame.ffill().iloc[-max(predictor.window, undated.window if undated else 2, 8) :] for id, frame in dataset.frames.items()}
+    intervals = _calibrate(task, [*validation, *[test] * tested], tuned)
+    model = Forecaster(dataset.schema, predictor, undated, intervals, history, dataset.futures, task.from_array)
+    return Conclusion(model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(test.forecast(tuned)))
+
+
+class _Sample:
+    """A stack's forecasts at some held-out origins, to be combined in any shares."""
+
+    def __init__(self, task: "Forecasting", predictor: Predictor, origins: np.ndarray, end: int) -> None:
+        self.panel, self.predictor, self.origins = task.dataset.panel, predictor, origins
+        self.base = predictor.base(self.panel, origins)
+        self.corrections = predictor.corrections(self.panel, origins, self.base)
+        self.truth, self.observed = self.panel.truth(origins, end)
+
+    def forecast(self, shares: np.ndarray) -> np.ndarray:
+        predictor = dataclasses.replace(self.predictor, shares=tuple(shares))
+        return predictor.combine(self.panel, self.origins, self.base, self.corrections)
+
+
+def _usable(folds: Sequence[Network]) -> bool:
+    return all(np.isfinite(network.outcome.score) for network in folds)
+
+
+def _different(ranked: Sequence[Params], count: int) -> list[Params]:
+    """The best of each structure among the better trials, since near-copies add nothing to a mean."""
+    best: dict[Any, Params] = {}
+    for params in ranked[: max(len(ranked) // 2, count)]:
+        best.setdefault(tuple(params.get(name) for name in ("window", "scaling", "covariates", "blocks")), params)
+    return list(best.values())[:count]
+
+
+def _full_trial(task: "Forecasting", params: Params, seeds: Seeds, part: Part) -> Trial:
+    learner, lane = task.in_full(task.trial(params, seeds, part))
+    sizes = {"epoch_size": min(lane.epoch_size, FINAL_EXAMPLES), "valid_count": min(lane.valid_count, FINAL_VALIDATION)}
+    return Trial(learner, lane._replace(**sizes))
+
+
+def _train(task: "Forecasting", runner: Runner, configs: Sequence[Params], seed: int) -> list[list[Network]]:
+    """Each configuration's network on each fold."""
+    parts = task.stage.parts
+    jobs = [(params, Seeds.of(seed, index), part) for index, params in enumerate(configs) for part in parts]
+    trials = [_full_trial(task, *job) for job in jobs]
+    ended = zip(jobs, trials, runner.train(trials, keep=True), strict=True)
+    networks = [Network(params, seeds, trial, outcome) for (params, seeds, _), trial, outcome in ended]
+    return [networks[first : first + len(parts)] for first in range(0, len(networks), len(parts))]
+
+
+def _predictor(task: "Forecasting", bare: Predictor, networks: Sequence[Network]) -> Predictor:
+    if not networks:
+        return bare
+    weights = [network.outcome.state.kept[0] for network in networks]
+    return dataclasses.replace(bare, members=Members.stack([n.trial for n in networks], weights, task.data()))
+
+
+def _shares(task: "Forecasting", validation: Sequence[_Sample], count: int) -> np.ndarray:
+    """The part of each network's correction to take: none, unless the gain stands out from the noise."""
+    if not count or len(task.stage.parts[-1].ages) < LEAST_EXAMPLES:
+        return np.zeros(count)
+    linear = np.concatenate([(one.base - one.truth)[one.observed] for one in validation]).astype(np.float32)
+    corrections = np.concatenate([one.corrections[:count, one.observed] for one in validation], 1)
+    shares = blend.greedy(np.vstack([linear + corrections, linear]), task.loss, rounds=12)[:count]
+    gain = task.loss(linear) - task.loss(linear + shares @ corrections)
+    # Errors at neighbouring origins are alike, so the noise is judged from long blocks of them.
+    blocks = np.array([block.mean() for block in np.array_split(gain, min(BLOCKS, len(gain)))])
+    noise = blocks.var() / max(len(blocks) - 1, 1)
+    if gain.mean() <= 0 or gain.mean() ** 2 <= noise:
+        return np.zeros(count)
+    return shares * (1 - noise / gain.mean() ** 2)
+
+
+def _calibrate(task: "Forecasting", samples: Sequence[_Sample], shares: np.ndarray) -> Intervals:
+    panel, describer = task.dataset.panel, samples[0].predictor.describer
+    errors = np.concatenate([np.where(one.observed, one.forecast(shares) - one.truth, np.nan) for one in samples])
+    origins = np.concatenate([one.origins for one in samples])
+    roughness, target = describer.roughness(panel, origins), panel.target[panel.track[origins]]
+    return Intervals.calibrate(errors, roughness, target, describer.targets)
+
+
+def _refit(
+    task: "Forecasting", runner: Runner, chosen: Sequence[Network], shares: np.ndarray
+) -> tuple[Predictor, Predictor | None, list[str]]:
+    """The model from every row, its stand-in for histories without times, and remarks."""
+    dataset, end, remarks = task.dataset, task.dataset.times, []
+    bare, undated = task.stage.parts[-1].predictor, None
+    if not task.plain:
+        last = task.folds[-1]
+        path = task.linear if last.end == end else task.linear_path(Fold(end - (last.end - last.cut), end))
+        bare = dataclasses.replace(bare, linear=path.fit(end))
+        if path.dated or (chosen and any(bare.describer.harmonics)):
+            undated = dataclasses.replace(bare, linear=path.fit(end, dated=False))
+    if chosen:
+        stage = Stage.build(dataset, [Fold(end, end)], [bare], len(task.folds))
+        trials = []
+        for network in chosen:
+            learner, lane = _full_trial(task, network.params, network.seeds, stage.parts[0])
+            trials.append(Trial(learner, lane._replace(epochs=network.outcome.kept_epoch, patience=0)))
+        runner.use(stage.data)
+        outcomes = runner.train(trials, keep=True)
+        if all(outcome.finished and _finite(outcome.state.kept[0]) for outcome in outcomes):
+            chosen = [dataclasses.replace(n, outcome=o) for n, o in zip(chosen, outcomes, strict=True)]
+        else:
+            remarks.append("Training on every row did not finish, so the networks know only the training rows.")
+    return dataclasses.replace(_predictor(task, bare, chosen), shares=tuple(shares.tolist())), undated, remarks
+
+
+def _finite(weights: Any) -> bool:
+    return all(np.isfinite(array).all() for layer in weights.values() for array in layer.values())
+
+
+def _composition(task: "Forecasting", shares: np.ndarray) -> str:
+    count = np.count_nonzero(shares)
+    if task.plain:
+        return "The forecast is the winning network's."
+    if count:
+        return f"The forecast is a linear model's, corrected by {'one network' if count == 1 else f'{count} networks'}."
+    if len(task.stage.parts[-1].ages) < LEAST_EXAMPLES:
+        return "There are too few rows for a network, so the forecast is the linear model's."
+    return "No network clearly improved on the linear model in validation, so the forecast is the linear model's."

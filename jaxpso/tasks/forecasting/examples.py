@@ -1,0 +1,87 @@
+"""Turn origins into the arrays that the networks gather from."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxpso.series.linear.view import waves
+from jaxpso.series.panel import Panel
+from jaxpso.tasks.forecasting.learner import Data
+
+PROFILE_STEPS = 8  # of the linear forecast, shown to the network
+KNOWN_INPUTS = 512
+MAX_NAMED_TARGETS = 16
+CONTEXT_CLIP = 6.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Describer:
+    """Says what a correcting network is told about an origin, beside its window.
+
+    Attributes:
+        unit: The scaled size of a typical error of the linear forecast. The networks work in this unit.
+        spread: The typical scaled change from one step to the next.
+        span: Rows over which an origin's own spread is measured.
+        harmonics: The number of waves for each calendar cycle.
+        targets: The number of target columns.
+    """
+
+    unit: float
+    spread: float
+    span: int
+    harmonics: tuple[int, ...]
+    targets: int
+
+    def roughness(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
+        """How lively each origin's recent past is [B], about 1 for a typical one."""
+        return 0.1 + 0.9 * panel.spread(origins, self.span) / self.spread
+
+    def facts(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
+        """The rows of `Data.facts`, given the linear forecasts `base` [B, H]."""
+        scaling, last = panel.scaling.take(panel.track[origins]), panel.values[origins - 1]
+        roughness = self.roughness(panel, origins)
+        positive = scaling.lowest > 0
+        center = np.where(positive, scaling.center / scaling.scale, 1e3)
+        # A tenth of the center keeps the logarithm of a series that touches zero in bounds.
+        level = np.where(positive, np.maximum(center + last, 0) + center / 10, center)
+        expected = np.where(positive, np.maximum(center + base.mean(1), 0) + center / 10, center)
+        units = np.stack([np.ones_like(last), roughness, expected / center, level / self.unit], 1)
+
+        shown = np.unique(np.linspace(0, panel.horizon - 1, PROFILE_STEPS).astype(int))
+        ahead = max(KNOWN_INPUTS // max(panel.known.shape[1], 1), 1)
+        rows = origins[:, None] + np.unique(np.linspace(0, panel.horizon - 1, min(ahead, panel.horizon)).astype(int))
+        named = np.arange(self.targets if 1 < self.targets <= MAX_NAMED_TARGETS else 0)
+        context = [
+            last[:, None] / 2,
+            np.log(roughness)[:, None],
+            (base[:, shown] - last[:, None]) / self.unit,
+            waves(panel.phases[origins], self.harmonics),
+            panel.known[rows].reshape(len(origins), -1),
+            panel.target[panel.track[origins], None] == named,
+        ]
+        context = [np.clip(np.concatenate(context, 1, dtype=np.float32), -CONTEXT_CLIP, CONTEXT_CLIP)]
+        return np.concatenate([units, base / self.unit, *context], 1, dtype=np.float32)
+
+
+def places(panel: Panel, origins: np.ndarray, end: float) -> np.ndarray:
+    """The rows of `Data.places`, for targets that may be scored before time `end`."""
+    before = np.append(0, np.cumsum(panel.clock < end))
+    steps = before[origins + panel.horizon] - before[origins]
+    return np.stack([origins, origins - panel.age(origins), steps], 1).astype(np.int32)
+
+
+def pack(
+    panel: Panel, unit: float, places: Sequence[np.ndarray], facts: Sequence[np.ndarray], capacity: int = 0
+) -> Data:
+    """Gather the arrays, padded to powers of two so that like data reuses the compiled programs."""
+    values = np.clip(panel.values / unit, -1e18, 1e18).astype(np.float32)
+    channels = np.concatenate([values[:, None], panel.past], 1)
+    targets = np.where(panel.observed, values, np.nan)
+    tables = [_bucketed(np.concatenate(parts), capacity) for parts in (places, facts)]
+    return Data(_bucketed(channels), _bucketed(targets), *tables)
+
+
+def _bucketed(array: np.ndarray, least: int = 0) -> np.ndarray:
+    rows = 1 << (max(len(array), least, 1) - 1).bit_length()
+    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])

@@ -1,0 +1,109 @@
+"""Scaled forecasts at any origins of a panel, from a linear mix and a stack of networks."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxpso.models.layers import resize
+from jaxpso.series.linear import Linear
+from jaxpso.series.panel import Panel
+from jaxpso.tasks.forecasting import examples
+from jaxpso.tasks.forecasting.examples import Describer
+from jaxpso.tasks.forecasting.learner import Data, ForecastLearner
+from jaxpso.training import Trial
+
+CHUNK = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class Members:
+    """Trained networks in one envelope. Every leaf of `hyper` and `params` has a leading axis of members."""
+
+    learner: ForecastLearner
+    hyper: dict[str, np.ndarray]
+    params: Any
+
+    @classmethod
+    def stack(cls, trials: Sequence[Trial], weights: Sequence[Any], data: Data) -> "Members":
+        learner = trials[0].learner.with_sizes(np.max([trial.learner.sizes for trial in trials], 0))
+        assert isinstance(learner, ForecastLearner)
+        hypers = [trial.lane.as_arrays().hyper for trial in trials]
+        like = jax.eval_shape(lambda data: learner.init(data, hypers[0], jax.random.key(0))[0], data)
+        pairs = [(hyper, resize(one, like)) for hyper, one in zip(hypers, weights, strict=True)]
+        return cls(learner, *jax.tree.map(lambda *leaves: np.stack(leaves), *pairs))
+
+    def __call__(self, data: Data, count: int) -> np.ndarray:
+        """Each member's forecasts [members, count, H] for the first `count` examples."""
+        size, data = 1 if count == 1 else CHUNK, jax.device_put(data)
+        chunks = [np.minimum(np.arange(first, first + size, dtype=np.int32), count - 1) for first in range(0, count, size)]
+        return np.concatenate([_forecast(self.learner, *self._placed, data, chunk) for chunk in chunks], 1)[:, :count]
+
+    @functools.cached_property
+    def _placed(self) -> Any:
+        return jax.device_put((self.hyper, self.params))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _forecast(learner: ForecastLearner, hyper: Any, params: Any, data: Data, chunk: jax.Array) -> jax.Array:
+    return jax.vmap(lambda h, p: learner.forecast(p, learner.gather(data, h, chunk), h))(hyper, params)
+
+
+@dataclasses.dataclass(frozen=True)
+class Predictor:
+    """The linear forecast, plus the networks' corrections to it.
+
+    Attributes:
+        linear: A mix for each target, or one for all. A plain network has none.
+        describer: What the networks are told about each origin.
+        members: The networks, if any earned a place.
+        shares: The part of each member's correction that is taken.
+    """
+
+    linear: tuple[Linear, ...]
+    describer: Describer
+    members: Members | None = None
+    shares: tuple[float, ...] = ()
+
+    @property
+    def network_window(self) -> int:
+        return int(self.members.hyper["window"].max()) if self.members else 1
+
+    @property
+    def window(self) -> int:
+        """The most rows before an origin that any part reads."""
+        return max(self.network_window, self.describer.span + 1, *(one.window for one in self.linear))
+
+    def base(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
+        """The linear forecasts [B, H]."""
+        forecasts = np.zeros((len(origins), panel.horizon))
+        for column, linear in enumerate(self.linear):
+            own = (panel.target[panel.track[origins]] == column) | (len(self.linear) == 1)
+            forecasts[own] = linear(panel, origins[own])
+        return forecasts
+
+    def facts(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
+        return self.describer.facts(panel, origins, base) if self.linear else np.zeros((len(origins), 0), np.float32)
+
+    def corrections(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
+        """What each member [members, B, H] would add to `base`."""
+        if self.members is None:
+            return np.zeros((0, *base.shape))
+        unit = self.describer.unit
+        data = examples.pack(panel, unit, [examples.places(panel, origins, 0)], [self.facts(panel, origins, base)])
+        corrections = self.members(data, len(origins)) * unit - base.astype(np.float32)
+        if self.linear:  # a network that trained on whole windows has nothing to say about part of one
+            corrections *= (panel.age(origins) >= self.members.hyper["window"][:, None])[..., None]
+        return corrections
+
+    def __call__(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
+        """Scaled forecasts [B, H]."""
+        base = self.base(panel, origins)
+        return self.combine(panel, origins, base, self.corrections(panel, origins, base))
+
+    def combine(self, panel: Panel, origins: np.ndarray, base: np.ndarray, corrections: np.ndarray) -> np.ndarray:
+        forecasts = base + np.tensordot(np.array(self.shares, np.float32), corrections, 1)
+        return np.maximum(forecasts, panel.floor(origins)[:, None]) if self.linear else forecasts

@@ -1,0 +1,103 @@
+"""A forecasting task's linear forecasts and examples, for one way of cutting time."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpso.series import linear
+from jaxpso.series.blend import Loss
+from jaxpso.series.dataset import Dataset
+from jaxpso.series.linear import Linear, Menu
+from jaxpso.series.panel import thin
+from jaxpso.series.splits import Fold, rolling
+from jaxpso.tasks.forecasting import examples
+from jaxpso.tasks.forecasting.examples import Describer
+from jaxpso.tasks.forecasting.learner import Data
+from jaxpso.tasks.forecasting.predictor import Predictor
+
+LINEAR_FOLDS = 3
+MAX_SEPARATE_TARGETS = 16  # more targets than this share one linear mix
+STORED_NUMBERS = 2**26  # linear forecasts and context, kept so that no trial has to compute them
+CONTEXT_NUMBERS = 40
+MOST_WAVES = 2
+
+
+class LinearPath:
+    """Linear mixes whose recipes are chosen on rolling folds that end with `last`."""
+
+    def __init__(self, dataset: Dataset, menu: Menu, last: Fold, loss: Loss) -> None:
+        self.dataset, self.menu = dataset, menu
+        panel, count = dataset.panel, len(dataset.schema.targets)
+        self._tracks = [panel.target == column for column in range(count)]
+        if count > MAX_SEPARATE_TARGETS:
+            self._tracks = [np.ones(len(panel.target), bool)]
+        folds = rolling(last, LINEAR_FOLDS, least=panel.horizon + 8)
+        self._recipes = [linear.choose(panel, tracks, menu, folds, loss) for tracks in self._tracks]
+
+    def fit(self, cut: int, *, dated: bool = True) -> tuple[Linear, ...]:
+        """The mixes, fitted on the times before `cut`."""
+        pairs = zip(self._tracks, self._recipes, strict=True)
+        return tuple(linear.fit(self.dataset.panel, tracks, self.menu, both[not dated], cut) for tracks, both in pairs)
+
+    @property
+    def dated(self) -> bool:
+        return any(dated is not undated for dated, undated in self._recipes)
+
+
+def describe(dataset: Dataset, mixes: tuple[Linear, ...], window: int | None) -> Describer:
+    """Measure, on the training rows, the sizes that keep the networks' numbers near 1."""
+    panel = dataset.panel
+    span = max(min(max(panel.horizon, dataset.season, 12), 512, dataset.length // 3, (window or 513) - 1), 1)
+    harmonics = tuple(min(count, MOST_WAVES) for count in dataset.harmonics)
+    origins = thin(panel.origins(0, dataset.split.train), 2048)
+    spread = float(panel.spread(origins, span).mean()) or 1.0
+    describer = Describer(1.0, spread, span, harmonics, len(dataset.schema.targets))
+    if not mixes:  # a plain network takes standardised values
+        return dataclasses.replace(describer, unit=float(panel.values[panel.clock < dataset.split.train].std()) or 1.0)
+    truth, observed = panel.truth(origins, dataset.split.train)
+    error = np.abs(Predictor(mixes, describer).base(panel, origins) - truth)[observed].mean()
+    return dataclasses.replace(describer, unit=float(max(3 * error, spread / 10, 1e-6)))
+
+
+class Part(NamedTuple):
+    """One fold's examples. Training examples come first, those with the most history leading."""
+
+    fold: Fold
+    predictor: Predictor
+    start: int
+    ages: np.ndarray
+    valid: np.ndarray  # origins, in an order whose every prefix is a fair sample
+
+    def train_count(self, window: int) -> int:
+        """The examples whose history fills `window`, or all of them if too few do."""
+        count = int(np.count_nonzero(self.ages >= window))
+        return count if count else len(self.ages)
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """The examples of some folds, and the arrays that they point into."""
+
+    parts: tuple[Part, ...]
+    data: Data
+
+    @classmethod
+    def build(cls, dataset: Dataset, folds: Sequence[Fold], predictors: Sequence[Predictor], room: int) -> "Stage":
+        """`room` is the number of folds to leave room for, so that every stage has the same shapes."""
+        panel = dataset.panel
+        stored = panel.horizon + CONTEXT_NUMBERS + panel.horizon * panel.known.shape[1] if predictors[0].linear else 3
+        capacity = min(len(panel.values) * room, 1 << (STORED_NUMBERS // stored).bit_length() - 1)
+        parts, places, facts, start = [], [], [], 0
+        for fold, predictor in zip(folds, predictors, strict=True):
+            valid = thin(dataset.scorable(*fold), max(capacity // room // 4, 2048))
+            valid = np.random.default_rng(0).permutation(valid)
+            train = thin(panel.origins(0, fold.cut, whole=True), max(capacity // room - len(valid), 2048))
+            train = train[np.argsort(-panel.age(train), kind="stable")]
+            origins = np.concatenate([train, valid])
+            places += [examples.places(panel, train, fold.cut), examples.places(panel, valid, fold.end)]
+            facts.append(predictor.facts(panel, origins, predictor.base(panel, origins)))
+            parts.append(Part(fold, predictor, start, panel.age(train), valid))
+            start += len(origins)
+        return cls(tuple(parts), examples.pack(panel, predictors[0].describer.unit, places, facts, capacity))

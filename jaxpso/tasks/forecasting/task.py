@@ -1,0 +1,245 @@
+"""The forecasting task: its options, its search space and its trials."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxpso import checks
+from jaxpso.reading import Reading
+from jaxpso.reading.options import several
+from jaxpso.series import periods, splits
+from jaxpso.series.dataset import LEAST_EXAMPLES, Dataset
+from jaxpso.series.linear import Menu
+from jaxpso.series.splits import Fold
+from jaxpso.space import Choice, Float, Int
+from jaxpso.tasks.base import Conclusion, Params, Seeds, Task, check_number
+from jaxpso.tasks.forecasting.conclusion import conclude
+from jaxpso.tasks.forecasting.learner import MODELS, OPTIONS, Data, ForecastLearner
+from jaxpso.tasks.forecasting.model import is_array
+from jaxpso.tasks.forecasting.predictor import Predictor
+from jaxpso.tasks.forecasting.stage import LinearPath, Part, Stage, describe
+from jaxpso.training import Lane, Runner, Trial
+
+MAX_HORIZON = 10_000
+MAX_WINDOW = 20_000
+LINEAR_WINDOW = 720
+NETWORK_WINDOW = 336
+SEARCH_EXAMPLES = 4096  # in an epoch of the search
+SEARCH_VALIDATION = 1024
+
+
+class Forecasting(Task):
+    """Forecast the next `horizon` steps of one or many series.
+
+    >>> task = Forecasting(np.sin(np.arange(500) / 5), horizon=3, window=24)
+    >>> task.untuned["window"], task.space["filters"]
+    (24, Int(low=16, high=128, log=False))
+
+    Args:
+        data: An array [rows] or [rows, channels], a Series, a DataFrame or a path.
+        target: The column or columns to forecast.
+        time: The column or columns that hold the time.
+        horizon: The number of steps to forecast.
+        window: The rows of history that a forecast reads. None searches windows that suit the data.
+        split: Training, validation and test parts, in time order, as fractions or row counts.
+        epochs: The most epochs in a trial.
+        patience: Epochs without a better validation score that stop a trial. None never stops early.
+        metric: The score to search on: "mae", "mse" or "rmse".
+        model: "conv1d" corrects a linear forecast. "conv2d" does so from a window folded by its season, and
+            "conv2d_sensors" from a grid of time and columns. "plain" is a Conv1d network and nothing else.
+        id: The column that tells several series apart.
+        known: Covariates that are known in the future, which `predict` then asks for.
+        covariates: Columns whose past the model may read. None takes every other useful column.
+        calendar: Whether to follow the time of day, week and year.
+        log: Whether a positive series may be modelled in logarithms, and counts held above zero.
+        folds: Rolling validation periods. None takes three where one would be too short to trust.
+        ensemble: The most networks in the final model.
+        epoch_size: The most examples in an epoch of the search. None takes them all.
+        final_epochs: The most epochs for the best parameters, which always stop early.
+        dayfirst, decimal, missing, sheet: How to read a file: see `read_series`.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        target: Any = None,
+        time: Any = None,
+        horizon: int = 1,
+        window: int | None = None,
+        split: Sequence[float] = (0.7, 0.15, 0.15),
+        epochs: int = 8,
+        patience: int | None = 2,
+        metric: str = "mae",
+        model: str = "conv1d",
+        id: Any = None,
+        known: Any = (),
+        covariates: Any = None,
+        calendar: bool = True,
+        log: bool = True,
+        folds: int | None = None,
+        ensemble: int = 6,
+        epoch_size: int | None = SEARCH_EXAMPLES,
+        final_epochs: int = 100,
+        dayfirst: bool | None = None,
+        decimal: str | None = None,
+        missing: Any = None,
+        sheet: Any = None,
+    ) -> None:
+        super().__init__(epochs=epochs, patience=patience, final_epochs=final_epochs)
+        self.horizon = checks.whole("horizon", horizon, 1, MAX_HORIZON)
+        self.window = None if window is None else checks.whole("window", window, 1, MAX_WINDOW)
+        self.metric = checks.one_of("metric", metric, ("mae", "mse", "rmse"))
+        self.model = checks.one_of("model", model, MODELS)
+        self.ensemble = checks.whole("ensemble", ensemble, 1, 64)
+        self.epoch_size = 2**30 if epoch_size is None else checks.whole("epoch_size", epoch_size, 1)
+        self.from_array, self._split, self._log = is_array(data), splits.check(split), bool(log)
+        self.dataset = Dataset.load(
+            data,
+            Reading(target, time, id, dayfirst, decimal, missing, sheet),
+            horizon=self.horizon,
+            window=self.window or 2,
+            split=self._split,
+            covariates=None if covariates is None else several(covariates),
+            known=several(known),
+            calendar=bool(calendar),
+            log=self._log,
+        )
+        self.notes = self.dataset.notes
+        self._check_model()
+        self.folds = self._folds(folds)
+        self.space, self.untuned = self._defaults()
+
+    @property
+    def plain(self) -> bool:
+        return self.model == "plain"
+
+    def loss(self, errors: np.ndarray) -> np.ndarray:
+        """The metric's terms, from signed errors."""
+        return np.abs(errors) if self.metric == "mae" else np.square(errors)
+
+    def check(self, params: Params) -> Params:
+        checked = {}
+        for name, value in params.items():
+            if name == "window":
+                checked[name] = checks.whole(name, value, 1, MAX_WINDOW)
+            else:
+                checked[name] = checks.one_of(name, value, OPTIONS[name]) if name in OPTIONS else check_number(name, value)
+        self.dataset.check_window(checked["window"], self._split)
+        return checked | {"kernel_size": min(checked["kernel_size"], checked["window"])}
+
+    def data(self) -> Data:
+        return self.stage.data
+
+    def trials(self, params: Params, seeds: Seeds, *, bounded: bool = False) -> list[Trial]:
+        return [self.trial(params, seeds, part, bounded=bounded) for part in self.stage.parts]
+
+    def trial(self, params: Params, seeds: Seeds, part: Part, *, bounded: bool = False) -> Trial:
+        """The trial of `params` on one fold."""
+        channels, squared = 1 + self.dataset.panel.past.shape[1], self.metric != "mae"
+        learner, hyper = ForecastLearner.of(params, self.model, self.horizon, squared, channels, self.dataset.season)
+        count = part.train_count(params["window"])
+        lane = Lane(
+            hyper=hyper,
+            seed=seeds.seed,
+            order=seeds.order,
+            batch_size=params["batch_size"],
+            train_start=part.start,
+            train_count=count,
+            epoch_size=min(count, self.epoch_size // len(self.folds) or 1) if bounded else count,
+            valid_start=part.start + len(part.ages),
+            valid_count=min(len(part.valid), max(self.epoch_size // 4, SEARCH_VALIDATION)) if bounded else len(part.valid),
+            epochs=self.epochs,
+            patience=self.patience,
+        )
+        return Trial(learner, lane)
+
+    def value(self, score: Any) -> Any:
+        unit = self.stage.parts[0].predictor.describer.unit * float(self.dataset.panel.scaling.scale.mean())
+        return {"mae": score * unit, "mse": score * unit**2, "rmse": score**0.5 * unit}[self.metric]
+
+    def conclude(self, runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
+        return conclude(self, runner, ranked, seed)
+
+    def linear_path(self, last: Fold) -> LinearPath:
+        """The linear mixes chosen on the folds that end with `last`."""
+        dataset = self.dataset
+        longest = min(self.window or max(self._longest(last.cut), 2), LINEAR_WINDOW + 1)
+        # One row more than a season holds the change over a whole season.
+        windows = {min(window + 1, longest) for window in periods.windows(dataset.cycles, self.horizon, longest)}
+        menu = Menu(tuple(sorted(windows)), dataset.season, dataset.harmonics, self._log)
+        return LinearPath(dataset, menu, last, self.loss)
+
+    @functools.cached_property
+    def linear(self) -> LinearPath:
+        """The linear mixes, chosen without the test rows."""
+        return self.linear_path(self.folds[-1])
+
+    @functools.cached_property
+    def stage(self) -> Stage:
+        """The examples of the search."""
+        mixes = [() if self.plain else self.linear.fit(fold.cut) for fold in self.folds]
+        describer = describe(self.dataset, mixes[-1], self.window)
+        return Stage.build(self.dataset, self.folds, [Predictor(one, describer) for one in mixes], len(self.folds))
+
+    def _longest(self, cut: int) -> int:
+        """The longest window that leaves a typical series enough examples before time `cut`."""
+        rows = self.dataset.length + cut - self.dataset.split.train
+        spare = rows - self.horizon - LEAST_EXAMPLES
+        return max(min(max(rows // 3, self.dataset.season + 1), spare), 1)
+
+    def _check_model(self) -> None:
+        dataset = self.dataset
+        if self.model == "conv2d" and dataset.season == 1:
+            raise ValueError("model='conv2d' folds the window by its season, and this data shows none. Use 'conv1d'.")
+        if self.model == "conv2d_sensors" and not dataset.schema.past:
+            raise ValueError("model='conv2d_sensors' needs covariates beside the target. Use 'conv1d'.")
+        if self.plain and dataset.schema.known:
+            raise ValueError("model='plain' reads only the window, so it cannot use known. Use 'conv1d'.")
+
+    def _folds(self, count: int | None) -> list[Fold]:
+        dataset = self.dataset
+        last = Fold(dataset.split.train, dataset.split.valid)
+        valid = len(dataset.scorable(*last))
+        if not valid or not len(dataset.panel.origins(0, last.cut, whole=True)):
+            part = "training" if valid else "validation"
+            raise ValueError(f"The {part} rows have too few values of the target. Fill them in, or change split.")
+        short = valid < max(100, 10 * min(self.horizon, 48)) and not self.plain
+        wanted = (3 if short else 1) if count is None else checks.whole("folds", count, 1, 20)
+        folds = splits.rolling(last, wanted, least=(self.window or 2) + self.horizon + LEAST_EXAMPLES)
+        folds = [f for f in folds if len(dataset.scorable(*f)) and len(dataset.panel.origins(0, f.cut, whole=True))]
+        if count is not None and len(folds) < count:
+            raise ValueError(f"The training rows hold only {len(folds)} of the {count} folds. Ask for fewer.")
+        return folds
+
+    def _defaults(self) -> tuple[Params, Params]:
+        dataset = self.dataset
+        longest = min(self._longest(self.folds[0].cut), max(NETWORK_WINDOW, dataset.season))
+        windows = (self.window,) if self.window else periods.windows(dataset.cycles, self.horizon, longest)
+        windows = tuple(window for window in windows if window >= min(12, windows[-1]))
+        wanted = max(2 * self.horizon, 2 * dataset.season if dataset.season <= 60 else 0, 12)
+        automatic = min(windows, key=lambda window: abs(np.log(window / wanted)))
+        # Each name's range in the search, and its value in the untuned network.
+        names: dict[str, tuple[Any, Any]] = {
+            "learning_rate": (Float(1e-4, 1e-2, log=True), 1e-3),
+            "filters": (Int(16, 128), 64),
+            "kernel_size": (Int(2, 8), 3),
+            "dropout": (Float(0.0, 0.5), 0.1),
+            "batch_size": (Choice([16, 32, 64, 128]), 32),
+            "weight_decay": (0.0 if self.plain else Float(1e-6, 1e-2, log=True), 0.0),
+            "window": (Choice(windows) if len(windows) > 1 else automatic, automatic),
+        }
+        if not self.plain:
+            positive = self._log and (dataset.panel.scaling.lowest > 0).all()
+            own_loss = "mae" if self.metric == "mae" else "mse"
+            names |= {
+                "loss": (Choice([own_loss, "huber"]), own_loss),
+                "scaling": (Choice(OPTIONS["scaling"][: 2 + positive]), "series"),
+                "pooling": (Choice(OPTIONS["pooling"]), "max"),
+                "blocks": (Int(1, 2), 1),
+            }
+            if dataset.schema.past and self.model != "conv2d_sensors":
+                names["covariates"] = (Choice([False, True]), True)
+        return {name: pair[0] for name, pair in names.items()}, {name: pair[1] for name, pair in names.items()}

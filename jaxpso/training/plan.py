@@ -1,0 +1,122 @@
+"""Which envelope each trial trains in, and how many lanes share a tile.
+
+An accelerator gets the whole swarm in one envelope and one `vmap`. A CPU core gets one particle at
+a time, which fits its cache, in envelopes as tight as are worth their compilation. A plan depends on
+the work alone, never on a clock or a cache, so the same call always rounds the same way.
+"""
+
+import dataclasses
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxpso.training.learner import Learner, Trial
+from jaxpso.training.trainer import Trainer
+
+# One CPU core, in seconds. Only the ratios matter to a plan.
+COMPILE = 1.0
+PASS = 6e-6
+MULTIPLY_ADD = 8e-11  # of the forward pass, its share of the backward pass included
+WEIGHT = 1e-9
+
+MICRO_BATCHES = (16, 32, 64)
+MAX_CANDIDATES = 64
+BYTES_PER_WEIGHT = 4 * 12  # parameters, moments, gradients and kept copies, in and out
+
+
+def example_seconds(trainer: Trainer, batch_size: int) -> float:
+    """One core's estimated time to train on one example."""
+    multiply_adds, weights = trainer.learner.cost()
+    each_pass = PASS + weights * WEIGHT / 2 + trainer.micro_batch * multiply_adds * MULTIPLY_ADD
+    return (math.ceil(batch_size / trainer.micro_batch) * each_pass + weights * WEIGHT) / batch_size
+
+
+def seconds(trainer: Trainer, trial: Trial) -> float:
+    """One core's estimated time for a trial that does not stop early."""
+    lane = trial.lane
+    return example_seconds(trainer, lane.batch_size) * lane.epoch_size * lane.epochs
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """The programs that a job may compile.
+
+    Attributes:
+        trainers: The envelopes, each with its micro-batch.
+        tiled: One lane to a tile, as suits a CPU. Otherwise the lanes on a device share one `vmap`.
+    """
+
+    trainers: tuple[Trainer, ...]
+    tiled: bool
+
+    @classmethod
+    def make(cls, sample: Sequence[Trial], *, count: int, tiled: bool) -> "Plan":
+        """Plan for `count` trials that resemble `sample`."""
+        families = defaultdict(list)
+        for trial in sample:
+            families[_family(trial.learner)].append(trial)
+        trainers = []
+        for trials in families.values():
+            widest = _holding([trial.learner for trial in trials])
+            smallest = min(trial.lane.batch_size for trial in trials)
+            micro = max(size for size in MICRO_BATCHES if size <= max(smallest, MICRO_BATCHES[0]))
+            trainers.append(Trainer(widest, widest.whole_batch or micro, 64 if tiled else 512))
+            if tiled:
+                trainers += _specialise(trainers[-1], trials, count / len(sample))
+        return cls(tuple(trainers), tiled)
+
+    def assign(self, trial: Trial) -> Trainer:
+        """The cheapest envelope that holds a trial."""
+        holding = [trainer for trainer in self.trainers if _holds(trainer.learner, trial.learner)]
+        if not holding:
+            kin = [t.learner for t in self.trainers if _family(t.learner) == _family(trial.learner)]
+            wider = Trial(_holding([trial.learner, *kin]), trial.lane._replace(batch_size=1))
+            return Plan.make([wider], count=0, tiled=self.tiled).trainers[0]
+        return min(holding, key=lambda trainer: seconds(trainer, trial))
+
+    def tile(self, trainer: Trainer, lanes: int, memory: float) -> int:
+        """Lanes in a tile, for a device with `lanes` to train and `memory` bytes to spend."""
+        if self.tiled:
+            return 1
+        multiply_adds, weights = trainer.learner.cost()
+        each = weights * BYTES_PER_WEIGHT + multiply_adds * trainer.valid_batch
+        parts = math.ceil(lanes / max(memory // each, 1))
+        return math.ceil(lanes / parts)
+
+
+def _family(learner: Learner) -> Learner:
+    return learner.with_sizes(())
+
+
+def _holding(learners: Sequence[Learner]) -> Learner:
+    return learners[0].with_sizes(np.max([learner.sizes for learner in learners], axis=0))
+
+
+def _holds(outer: Learner, inner: Learner) -> bool:
+    return _family(outer) == _family(inner) and all(np.greater_equal(outer.sizes, inner.sizes))
+
+
+def _specialise(widest: Trainer, trials: Sequence[Trial], repeats: float) -> list[Trainer]:
+    """Add, one at a time, the tighter envelope that saves most, while it saves more than it costs to compile."""
+    now = np.array([seconds(widest, trial) for trial in trials]) * repeats
+    if now.sum() < 2 * COMPILE:
+        return []
+    learners = [learner for learner, _ in Counter(t.learner for t in trials).most_common(MAX_CANDIDATES)]
+    learners += [_holding(pair) for pair in zip(learners, learners[1:], strict=False)]
+    micros = [widest.micro_batch] if widest.learner.whole_batch else MICRO_BATCHES
+    candidates = [Trainer(one, micro) for one in dict.fromkeys([*learners, widest.learner]) for micro in micros]
+
+    sizes = np.array([trial.learner.sizes for trial in trials])
+    examples = np.array([trial.lane.epoch_size * trial.lane.epochs for trial in trials]) * repeats
+    batch_sizes, batch_of = np.unique([trial.lane.batch_size for trial in trials], return_inverse=True)
+    costs = np.array([[example_seconds(one, size) for size in batch_sizes.tolist()] for one in candidates])
+    fits = np.array([(sizes <= one.learner.sizes).all(1) for one in candidates])
+    costs = np.where(fits, costs[:, batch_of] * examples, np.inf)
+
+    chosen = []
+    while (savings := np.maximum(now - costs, 0).sum(1)).max() > COMPILE:
+        chosen.append(candidates[savings.argmax()])
+        now = np.minimum(now, costs[savings.argmax()])
+    return chosen

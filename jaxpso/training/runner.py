@@ -1,0 +1,167 @@
+"""Run a list of trials: group them into tiles by the plan, and advance each tile to its end."""
+
+import dataclasses
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxpso.training import devices as placing
+from jaxpso.training.learner import Lane, Trial
+from jaxpso.training.plan import Plan, example_seconds, seconds
+from jaxpso.training.trainer import State, Trainer, active
+
+SECONDS_PER_CALL = 0.5  # between chances to stop
+ACCELERATOR_STEPS = 5_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """How one trial ended.
+
+    Attributes:
+        score: The kept epoch's validation error; infinite if no epoch had a finite one.
+        latest: The last epoch's validation error.
+        epochs: Epochs trained.
+        kept_epoch: The epoch whose weights were kept.
+        finished: False if the runner was told to stop first.
+        state: The lane's state on the host, if it was asked for. `state.kept` holds the weights.
+    """
+
+    score: float = math.inf
+    latest: float = math.inf
+    epochs: int = 0
+    kept_epoch: int = 0
+    finished: bool = False
+    state: Any = None
+
+
+class Runner:
+    """Trains trials on one set of data.
+
+    Args:
+        data: The arrays that the learners gather from.
+        sample: Trials like those to come, from which the envelopes are planned.
+        count: About how many trials will come.
+        devices: The devices to shard over.
+        tiled: Overrides the choice between a CPU's plan and an accelerator's.
+    """
+
+    def __init__(
+        self, data: Any, sample: Sequence[Trial], *, count: int, devices: Any = None, tiled: bool | None = None
+    ) -> None:
+        self.devices = placing.resolve(devices)
+        self.workers = placing.workers(self.devices)
+        tiled = self.devices[0].platform == "cpu" if tiled is None else tiled
+        self.plan = Plan.make(sample, count=count, tiled=tiled)
+        self.data = placing.replicate(data, self.devices)
+        self.should_stop: Callable[[], bool] = lambda: False
+
+    def use(self, data: Any) -> None:
+        """Train on other data from now on. Data of the same shapes reuses the programs."""
+        self.data = placing.replicate(data, self.devices)
+
+    def estimate(self, trials: Sequence[Trial]) -> float:
+        """Rough seconds for `trials` on this many CPU cores, with no early stopping and no compilation."""
+        total = sum(seconds(self.plan.assign(trial), trial) for trial in trials)
+        return total / (self.workers * len(self.devices))
+
+    def train(
+        self, trials: Sequence[Trial], *, keep: bool = False, resume: Sequence[Outcome] | None = None
+    ) -> list[Outcome]:
+        """Train every trial to its end. `keep` returns the states, and `resume` goes on from kept ones."""
+        outcomes = list(resume or [Outcome()] * len(trials))
+        abandoned = threading.Event()
+
+        def run(trainer: Trainer, width: int, members: list[int]) -> None:
+            states = [outcomes[i].state for i in members] if resume else None
+            lanes = [trials[i].lane for i in members]
+            ended = self._run(trainer, width, lanes, states, keep, abandoned)
+            for index, outcome in zip(members, ended, strict=False):
+                outcomes[index] = outcome
+
+        with ThreadPoolExecutor(self.workers) as pool:
+            try:
+                for job in [pool.submit(run, *tile) for tile in self._tiles(trials)]:
+                    job.result()
+            finally:
+                abandoned.set()
+        return outcomes
+
+    def _tiles(self, trials: Sequence[Trial]) -> list[tuple[Trainer, int, list[int]]]:
+        """Each dispatch's trainer, lanes on a device, and trials."""
+        groups = defaultdict(list)
+        for index, trial in enumerate(trials):
+            trainer = self.plan.assign(trial)
+            groups[trainer].append((seconds(trainer, trial), index))
+        ranked = []
+        for trainer, members in groups.items():
+            members.sort(reverse=True)
+            # Where the groups' sizes vary from call to call, powers of two bound the number of programs.
+            lanes = len(members) if len(groups) == 1 else 1 << (len(members) - 1).bit_length()
+            width = self.plan.tile(trainer, math.ceil(lanes / len(self.devices)), placing.memory(self.devices))
+            for first in range(0, len(members), width * len(self.devices)):
+                part = members[first : first + width * len(self.devices)]
+                ranked.append(((first > 0, -part[0][0]), (trainer, width, [index for _, index in part])))
+        # Each program's first tile leads, so that threads compile side by side; then the longest go first.
+        return [tile for _, tile in sorted(ranked, key=lambda pair: pair[0])]
+
+    def _run(
+        self,
+        trainer: Trainer,
+        width: int,
+        members: list[Lane],
+        states: list[State] | None,
+        keep: bool,
+        abandoned: threading.Event,
+    ) -> list[Outcome]:
+        def stopping() -> bool:
+            return abandoned.is_set() or self.should_stop()
+
+        if stopping():
+            return []
+        count = len(self.devices)
+        idle = count * width - len(members)
+
+        def deal(*leaves: Any) -> np.ndarray:
+            """Deal lanes, sorted by cost, round the devices: [devices, width, ...]."""
+            stacked = np.stack(leaves)
+            return stacked.reshape(width, count, *stacked.shape[1:]).swapaxes(0, 1)
+
+        padded = [*members, *[members[0]._replace(epochs=0)] * idle]
+        lanes = jax.tree.map(deal, *(lane.as_arrays() for lane in padded))
+        program = placing.program(trainer, self.devices, self.data, lanes)
+        if states:
+            state = jax.tree.map(deal, *states, *states[:1] * idle)
+        else:
+            state = program.start(self.data, lanes)
+        steps = np.full(count, self._steps(trainer, members[0]), np.int32)
+        while True:
+            state = program.advance(self.data, lanes, state, steps)
+            record = jax.tree.map(np.array, state.record)
+            running = active(lanes, record)
+            if not running.any() or stopping():
+                break
+        state = jax.tree.map(np.array, state) if keep else None
+        return [_outcome(record, running, state, divmod(i, count)[::-1]) for i in range(len(members))]
+
+    def _steps(self, trainer: Trainer, lane: Lane) -> int:
+        if not self.plan.tiled:
+            return ACCELERATOR_STEPS
+        return math.ceil(SECONDS_PER_CALL / (example_seconds(trainer, lane.batch_size) * lane.batch_size))
+
+
+def _outcome(record: Any, running: np.ndarray, state: State | None, place: tuple[int, ...]) -> Outcome:
+    return Outcome(
+        score=float(record.score[place]),
+        latest=float(record.latest[place]),
+        epochs=int(record.epoch[place]),
+        kept_epoch=int(record.kept_epoch[place]),
+        finished=not running[place],
+        state=jax.tree.map(lambda leaf: leaf[place], state),
+    )
