@@ -12,6 +12,7 @@ from jaxpso.reading.names import fold, listed, role
 from jaxpso.reading.numbers import parse_number, sample
 
 _NAT = np.datetime64("NaT", "us")
+_DAY = np.timedelta64(1, "D")
 _DATED = ("time", "year", "quarter", "month", "week", "day")
 _SECONDS = {"hour": 3600, "minute": 60, "second": 1}
 _LIMITS = {"year": (1000, 2999), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
@@ -107,11 +108,11 @@ def _date_parts(
     part_of = {part: np.where(known, parts[part], 1).astype(int) for part in form}
     months = part_of.get("month", 3 * part_of.get("quarter", 1) - 2) - 1
     starts = ((part_of["year"] - 1970) * 12 + months).astype("datetime64[M]")
-    days = starts.astype("datetime64[D]") + (part_of.get("day", part_of.get("yearday", 1)) - 1)
+    days = starts.astype("datetime64[D]") + (part_of.get("day", part_of.get("yearday", 1)) - 1) * _DAY
     if "day" in form:
         known &= days.astype("datetime64[M]") == starts
     if "week" in form:  # ISO weeks: the first holds 4 January, and starts on a Monday.
-        days = np.busday_offset(days + 3, part_of["week"] - 1, roll="backward", weekmask="Mon")
+        days = np.busday_offset(days + 3 * _DAY, part_of["week"] - 1, roll="backward", weekmask="Mon")
     times = pd.DatetimeIndex(np.where(known, days, _NAT))
     return Time(times, tuple(names[part] for part in form))
 

@@ -249,7 +249,7 @@ def _with_closures(size: int, walls: Sequence[np.ndarray]) -> Step:
         return Step("microsecond", size)
     mask = [day in weekdays for day in _ALL_WEEK]
     dates = days.astype("datetime64[D]")
-    absent = np.busday_count(dates[:-1] + 1, dates[1:], weekmask=mask)
+    absent = np.busday_count(dates[:-1] + np.timedelta64(1, "D"), dates[1:], weekmask=mask)
     holidays = 0 if weekdays == _ALL_WEEK else 15 if ((absent > 0) & (absent < 5)).sum() > 2 else 4
     return Step("microsecond", size, weekdays, hours, holidays)
 
@@ -368,7 +368,7 @@ def _month_times(like: pd.DatetimeIndex, months: np.ndarray) -> pd.DatetimeIndex
 
     def on_day(months: np.ndarray, day: int, roll: Any) -> np.ndarray:
         first, following = ((months + n).astype("datetime64[M]").astype("datetime64[D]") for n in (0, 1))
-        dates = np.minimum(first + (day - 1), following - 1)
+        dates = np.minimum(first + np.timedelta64(day - 1, "D"), following - np.timedelta64(1, "D"))
         return (np.busday_offset(dates, 0, roll=roll) if roll else dates).view(np.int64)
 
     recent = like[-36:]

@@ -3,7 +3,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 from jaxpso.reading import Reading, load_table
@@ -26,9 +25,6 @@ Y = [3.0, 1.0, 4.0, 1.0]
         (pd.Series(Y, DAYS.strftime("%d/%m/%Y")), DAYS),
         (pd.Series(Y, DAYS.tz_localize("Asia/Tokyo")), DAYS.tz_localize("Asia/Tokyo")),
         (pd.DataFrame({"when": DAYS, "y": Y}).convert_dtypes(dtype_backend="pyarrow"), DAYS),
-        (pl.DataFrame({"when": list(DAYS.date), "y": Y}), DAYS),
-        (pl.from_pandas(pd.DataFrame({"t": DAYS.tz_localize("CET"), "y": Y})), DAYS.tz_localize("CET")),
-        (pl.Series(Y), range(4)),
     ],
 )
 def test_kinds_of_data(data, index):
@@ -44,6 +40,15 @@ def test_kinds_of_data(data, index):
 def test_every_numeric_type_becomes_float64(dtype):
     column = load_table(pd.Series([1, None, 0], dtype="Int64").astype(dtype)).frame["0"]
     np.testing.assert_array_equal(column.to_numpy(), np.array([1, np.nan, 0]), strict=True)
+
+
+def test_polars():
+    pl = pytest.importorskip("polars")
+    dated = load_table(pl.DataFrame({"when": list(DAYS.date), "y": Y})).frame
+    assert (dated.index.tolist(), dated["y"].tolist()) == (DAYS.tolist(), Y)
+    zoned = pl.from_pandas(pd.DataFrame({"t": DAYS.tz_localize("CET"), "y": Y}))
+    assert load_table(zoned).frame.index.tolist() == DAYS.tz_localize("CET").tolist()
+    assert load_table(pl.Series(Y)).frame["0"].tolist() == Y
 
 
 def test_decimals_and_masked_arrays():

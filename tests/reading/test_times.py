@@ -105,6 +105,7 @@ def test_a_year_or_count_that_repeats_is_a_time_only_across_series():
 
 
 def test_named_columns_may_be_called_anything():
-    assert index_of({"a": DAYS.year, "b": DAYS.month, "c": DAYS.day}, time=["a", "b", "c"]).equals(DAYS)
+    parts = {"a": DAYS.year, "b": DAYS.month, "c": DAYS.day}
+    assert index_of(parts, time=["a", "b", "c"]).tolist() == DAYS.tolist()
     assert index_of({"n": [30, 10, 20]}, time="n").tolist() == [10, 20, 30]
     assert index_of({"date": DAYS[::-1]}, time=()).tolist() == list(range(30))
