@@ -10,9 +10,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxpso.models.layers import MaskedConv, MaskedDense, Size, inside, kept, relu_max
+from jaxpso.models.layers import MaskedConv, MaskedDense, Size, inside, kept, relu_pool
 
 COLUMN_KERNEL = 3
+WIDE_CONTEXT = 48  # beyond this, one product for each example costs less than one for each position
 
 
 class ConvNet(nn.Module):
@@ -60,23 +61,26 @@ class ConvNet(nn.Module):
         """
         filters, columns = hyper["filters"], (COLUMN_KERNEL,) * self.columns
         across = x.shape[2 : 2 + self.columns]
-        conv = MaskedConv(self.filters, (self.kernel_size, *columns), name="conv")
-        h = conv(x, features=filters, kernel_size=(hyper["kernel_size"], *columns), channels=channels)
-        if context is not None:
+        wide = context is not None and context.shape[1] > WIDE_CONTEXT
+        pairs = MaskedConv(self.filters, (self.kernel_size, *columns), name="conv")(
+            x,
+            features=filters,
+            kernel_size=(hyper["kernel_size"], *columns),
+            channels=channels,
+            extent=(length, *across),
+            context=None if wide else context,
+            paired=True,
+        )
+        if wide:
             shift = MaskedDense(self.filters, name="context")(context, features=filters)
-            h = h + shift.reshape(len(h), *(1,) * (h.ndim - 2), -1)
-        h = h.reshape(len(h), h.shape[1], -1)
-        h = jnp.where(inside(h.shape, (None, length, None)), h, 0)
-        pairs = h.reshape(len(h), -1, 2, h.shape[-1])
-
-        shape = (len(x), pairs.shape[1], *across, self.filters)
-        keep = jnp.ones(shape, bool) if noise is None else kept(shape, hyper["dropout"], noise)
-        keep = keep.reshape(*shape[:2], -1)
-        h = relu_max(pairs, keep)
-        if self.mean_pooling:
-            mean = (nn.relu(pairs[:, :, 0]) + nn.relu(pairs[:, :, 1])) / 2
-            h = jnp.where(hyper["mean_pooling"], jnp.where(keep, mean, 0), h)
-        h, extent = h.reshape(shape), ((length + 1) // 2, *across)
+            shift = shift.reshape(len(x), *(1,) * (1 + self.columns), -1)
+            lengths = (length + 1) // 2, length // 2
+            live = (inside(pairs[0].shape, (None, one, *(None for _ in across), None)) for one in lengths)
+            pairs = [jnp.where(mask, half + shift, 0) for mask, half in zip(live, pairs, strict=True)]
+        shape, extent = pairs[0].shape, ((length + 1) // 2, *across)
+        keep = True if noise is None else kept(shape, hyper["dropout"], noise)
+        mean = hyper["mean_pooling"] if self.mean_pooling else None
+        h = relu_pool(*(half.reshape(len(x), -1) for half in pairs), keep, mean).reshape(shape)
 
         boost = 1 if noise is None else 1 / (1 - hyper["dropout"])
         if self.blocks > 1:

@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpso import hashing
+from jaxpso.models.patches import patches
 
 Size = int | jax.Array
 
@@ -84,31 +85,58 @@ class MaskedConv(nn.Module):
         kernel_size: Sequence[Size] | None = None,
         channels: Sequence[Size | None] | None = None,
         extent: Sequence[Size] | None = None,
-    ) -> jax.Array:
-        """Convolve `x` [batch, *axes, *channels]. The keywords are true sizes; `extent` is the axes'."""
+        context: jax.Array | None = None,
+        paired: bool = False,
+    ) -> Any:
+        """Convolve `x` [batch, *axes, *channels] to [batch, *axes, features].
+
+        Args:
+            features, kernel_size, channels: The true sizes, where they are less than the envelope's.
+            extent: The true size of each axis.
+            context: Facts [batch, any] about each example, which shift every filter's bias.
+            paired: Return the even and the odd places of the first axis apart, ready to be pooled.
+        """
         lead = 1 + len(self.kernel_size)
-        shape = (*self.kernel_size, *x.shape[lead:], self.features)
+        axes, shape = x.shape[1:lead], (*self.kernel_size, *x.shape[lead:], self.features)
         sizes = (*(kernel_size or self.kernel_size), *(channels or x.shape[lead:]), features)
-        x = x.reshape(*x.shape[:lead], -1)
         kernel = self.param("kernel", _lecun_normal(sizes, 1), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,), jnp.float32)
-        kernel = jnp.where(inside(shape, sizes), kernel, 0).reshape(-1, self.features)
-        bias = jnp.where(inside(bias.shape, (features,)), bias, 0)
-        # The bias rides along as a row of the kernel, which spares the backward pass a slow reduction.
-        ones = jnp.ones((*x.shape[:-1], 1), x.dtype)
-        patches = jnp.concatenate([*self._shifts(x), ones], -1)
-        y = patches.reshape(-1, patches.shape[-1]) @ jnp.concatenate([kernel, bias[None]])
-        y = y.reshape(*x.shape[:-1], self.features)
-        return y if extent is None else jnp.where(inside(y.shape, (None, *extent, None)), y, 0)
+        # The bias and the context ride along as further inputs, which spares the backward pass a slow reduction.
+        rows = [jnp.where(inside(shape, sizes), kernel, 0).reshape(-1, self.features), bias[None]]
+        shared = jnp.ones((len(x), 1), x.dtype)
+        if context is not None:
+            rows.append(self.param("context", _lecun_normal((None, features), 1), (context.shape[1], self.features)))
+            shared = jnp.concatenate([shared, context], 1)
+        matrix = jnp.concatenate(rows)
+        matrix = jnp.where(inside(matrix.shape, (None, features)), matrix, 0)
 
-    def _shifts(self, x: jax.Array) -> list[jax.Array]:
-        pads = [((size - 1) // 2 * self.dilation, size // 2 * self.dilation) for size in self.kernel_size]
-        padded = jax.lax.pad(x, np.zeros((), x.dtype), [(*pad, 0) for pad in [(0, 0), *pads, (0, 0)]])
-        shifts = []
-        for offsets in itertools.product(*map(tap_offsets, self.kernel_size)):
-            start = [0, *(pad[0] + self.dilation * o for pad, o in zip(pads, offsets, strict=True)), 0]
-            shifts.append(jax.lax.slice(padded, start, np.add(start, x.shape).tolist()))
-        return shifts
+        x = x.reshape(len(x), *axes, -1)
+        offsets = np.array(list(itertools.product(*map(tap_offsets, self.kernel_size)))) * self.dilation
+        live = jnp.broadcast_to(inside(axes, extent or (None,) * len(axes)), axes)
+        halves = []
+        for places in (slice(0, None, 2), slice(1, None, 2)) if paired else (slice(0, None, 1),):
+            cut = patches(x, shared, offsets, places, live[places])
+            y = _product(cut.reshape(-1, cut.shape[-1]), jnp.pad(matrix, ((0, cut.shape[-1] - len(matrix)), (0, 0))))
+            halves.append(y.reshape(*cut.shape[:-1], self.features))
+        return tuple(halves) if paired else halves[0]
+
+
+@jax.custom_vjp
+def _product(x: jax.Array, matrix: jax.Array) -> jax.Array:
+    """`x @ matrix`. JAX's own rule yields the matrix's gradient transposed, and turning it back is slow."""
+    return x @ matrix
+
+
+def _contract(left: jax.Array, right: jax.Array, axis: int) -> jax.Array:
+    return jax.lax.dot_general(left, right, (((axis,), (axis,)), ((), ())))
+
+
+def _product_backward(saved: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
+    x, matrix = saved
+    return _contract(gradient, matrix, 1), _contract(x, gradient, 0)
+
+
+_product.defvjp(lambda x, matrix: (x @ matrix, (x, matrix)), _product_backward)
 
 
 class MaskedDense(nn.Module):
@@ -138,13 +166,13 @@ class MaskedDense(nn.Module):
         sizes = (*(inputs or (None,) * (x.ndim - 1)), features)
         kernel = self.param("kernel", _lecun_normal(sizes, self.gain), (*x.shape[1:], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,), jnp.float32)
-        y = x.reshape(len(x), -1) @ kernel.reshape(-1, self.features) * boost + bias[None]
+        y = _product(x.reshape(len(x), -1), kernel.reshape(-1, self.features)) * boost + bias[None]
         return y if features is None else jnp.where(inside(y.shape, (None, features)), y, 0)
 
 
 def kept(shape: tuple[int, ...], rate: Any, noise: jax.Array) -> jax.Array:
-    """Which units of `shape` [batch, ...] survive dropout, given a random word for each example."""
-    words = (noise | np.uint32(1)).reshape(-1, *(1,) * (len(shape) - 1)) * hashing.grid(shape[1:])[None]
+    """Which units of `shape` [batch, ...] survive dropout, flattened, given a word for each example."""
+    words = (noise | np.uint32(1))[:, None] * hashing.grid(shape[1:]).reshape(1, -1)
     return words >= (jnp.float32(rate) * 2.0**32).astype(jnp.uint32)
 
 
@@ -156,29 +184,35 @@ class Dropout(nn.Module):
         if not train:
             return x
         noise = hashing.fold(hashing.from_key(self.make_rng("dropout")), np.arange(len(x)))
-        return jnp.where(kept(x.shape, rate, noise), x / (1 - rate), 0)
+        return jnp.where(kept(x.shape, rate, noise).reshape(x.shape), x / (1 - rate), 0)
 
 
 @jax.custom_vjp
-def relu_max(pairs: jax.Array, keep: jax.Array) -> jax.Array:
-    """ReLU, a max-pool of `pairs` [..., 2, features], and the mask `keep` [..., features], in one pass."""
-    return jnp.where(keep, jnp.maximum(jnp.maximum(pairs[..., 0, :], pairs[..., 1, :]), 0), 0)
+def relu_pool(first: jax.Array, second: jax.Array, keep: Any, mean: Any) -> jax.Array:
+    """ReLU, a pool of two and the mask `keep`, in one pass over memory.
+
+    The pool takes the mean where the scalar `mean` is true, and the maximum where it is false or None.
+    """
+    first, second = jnp.where(first < 0, 0, first), jnp.where(second < 0, 0, second)
+    pooled = jnp.where(first < second, second, first)
+    return jnp.where(keep, pooled if mean is None else jnp.where(mean, (first + second) / 2, pooled), 0)
 
 
-def _relu_max_forward(pairs: jax.Array, keep: jax.Array) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-    pooled = relu_max(pairs, keep)
-    return pooled, (pairs, pooled)
+def _relu_pool_forward(first: jax.Array, second: jax.Array, keep: Any, mean: Any) -> tuple[jax.Array, Any]:
+    pooled = relu_pool(first, second, keep, mean)
+    return pooled, (first, second, pooled, mean)
 
 
-def _relu_max_backward(saved: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, None]:
-    pairs, pooled = saved
-    second_won = (pairs[..., 0, :] < pooled)[..., None, :]
-    is_second = np.array([False, True]).reshape(*(1,) * (pairs.ndim - 2), 2, 1)
-    won = (second_won == is_second) & (pooled > 0)[..., None, :]
-    return jnp.where(won, gradient[..., None, :], 0), None
+def _relu_pool_backward(saved: Any, gradient: jax.Array) -> tuple[jax.Array, jax.Array, None, None]:
+    first, second, pooled, mean = saved
+    reached = [first >= pooled, first < pooled]
+    if mean is not None:
+        reached = [jnp.where(mean, one > 0, won) for one, won in zip((first, second), reached, strict=True)]
+        gradient = gradient * jnp.where(mean, 0.5, 1)
+    return jnp.where(reached[0] & (pooled > 0), gradient, 0), jnp.where(reached[1] & (pooled > 0), gradient, 0), None, None
 
 
-relu_max.defvjp(_relu_max_forward, _relu_max_backward)
+relu_pool.defvjp(_relu_pool_forward, _relu_pool_backward)
 
 
 def resize(params: Any, like: Any) -> Any:

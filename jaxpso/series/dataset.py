@@ -10,10 +10,9 @@ import pandas as pd
 from jaxpso import checks
 from jaxpso.reading import Reading, Table, load_table
 from jaxpso.series import periods, splits
-from jaxpso.series.axis import infer_step
 from jaxpso.series.columns import Covariate
 from jaxpso.series.panel import Panel, Scaling
-from jaxpso.series.schema import Frames, Schema, by_series, calendar_cycles, clocks, regular
+from jaxpso.series.schema import Frames, Schema, by_series, calendar_cycles, clocks, is_timed, regular, step_of
 
 MAX_CHANNELS = 1_000
 MAX_CROSSED_TARGETS = 16  # up to this many targets, each is a covariate of the others
@@ -63,10 +62,9 @@ class Dataset:
         table = load_table(data, reading)
         frames = by_series(table)
         dated = isinstance(table.frame.index, pd.DatetimeIndex)
-        timed = dated or bool(table.reading.time)
-        step = infer_step([frame.index for frame in frames.values()] if timed or None in frames else [])
+        step = step_of(table, frames)
         frames, futures, notes = regular(table, frames, step, with_future=bool(known))
-        clock = clocks(frames, timed=timed)
+        clock = clocks(frames, timed=is_timed(table))
         rows_at = np.bincount(np.concatenate(clock))
         parts = splits.divide(split, rows_at)
         training = [frame.iloc[: np.searchsorted(time, parts.train)] for frame, time in zip(frames.values(), clock, strict=True)]
@@ -123,7 +121,7 @@ def _covariates(
     table: Table, training: pd.DataFrame, past: Sequence[Any] | None, known: Sequence[Any], notes: list[str]
 ) -> tuple[tuple[Covariate, ...], tuple[Covariate, ...]]:
     """The past and the known covariates. Known ones are past ones too."""
-    others = [name for name in training.columns if name not in table.targets]
+    others = [name for name in training.columns if name not in table.targets and training[name].dtype.kind not in "Mm"]
     if clash := {str(name) for name in known} & set(table.targets):
         raise ValueError(f"The target {clash.pop()!r} cannot be known in the future. Take it out of known.")
     ahead = [checks.one_of("column in known", str(name), others) for name in known]

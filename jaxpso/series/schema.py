@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxpso.reading import Reading, Table
-from jaxpso.series.axis import Step, on_grid
+from jaxpso.series.axis import Step, infer_step, on_grid
 from jaxpso.series.columns import Covariate, channels, fill_forward
 from jaxpso.series.panel import Panel, Scaling
 
@@ -25,15 +25,24 @@ def by_series(table: Table) -> Frames:
     return {key.item() if isinstance(key, np.generic) else key: frame for key, frame in groups}
 
 
+def is_timed(table: Table) -> bool:
+    """Whether the index holds times, and does not merely number the table's rows."""
+    return isinstance(table.frame.index, pd.DatetimeIndex) or bool(table.reading.time)
+
+
+def step_of(table: Table, frames: Frames) -> Step:
+    return infer_step([frame.index for frame in frames.values()]) if is_timed(table) or None in frames else Step()
+
+
 def regular(table: Table, frames: Frames, step: Step, *, with_future: bool) -> tuple[Frames, Frames, list[str]]:
     """Each series on its grid; the rows after its last target, if they stand for the future; and notes."""
     histories, futures, notes = {}, {}, []
     for id, frame in frames.items():
-        if id is not None and not table.reading.time and not isinstance(frame.index, pd.DatetimeIndex):
+        if id is not None and not is_timed(table):
             frame = frame.reset_index(drop=True)
         frame, said = on_grid(frame, step)
         notes += [note if id is None else f"Series {id!r}: {note}" for note in said]
-        present = np.stack([frame[name].notna().to_numpy() for name in table.targets], 1)
+        present = np.array([frame[name].notna().to_numpy() for name in table.targets]).T.reshape(len(frame), -1)
         if not present.any(0).all():
             name = table.targets[present.any(0).argmin()]
             raise ValueError(f"Series {id!r} has no value of {name!r}. Fill it in, or leave the series out.")

@@ -25,10 +25,14 @@ class Intervals:
 
     def half_width(self, level: float, roughness: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Half the scaled width [B, H] of the interval that holds `level` percent of outcomes."""
-        place = checks.number("level, in percent,", level, 1, 99.9) / 100 * (len(LEVELS) - 1)
+        place = check_level(level) / 100 * (len(LEVELS) - 1)
         below, part = int(place), place % 1
         widths = (1 - part) * self.quantiles[:, below] + part * self.quantiles[:, below + 1]
         return widths[target] * _stretch(roughness)
+
+
+def check_level(level: float) -> float:
+    return checks.number("level, in percent,", level, 1, 99.9)
 
 
 def _stretch(roughness: np.ndarray) -> np.ndarray:

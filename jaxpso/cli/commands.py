@@ -1,0 +1,132 @@
+"""What each command does with its options."""
+
+import os
+import sys
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jaxpso
+from jaxpso.cli import output
+from jaxpso.cli.arguments import FORECAST, value
+
+Options = dict[str, Any]
+CREDIT = "Weekly CO2 at Mauna Loa, 1958 to 2001, in ppm: Keeling and Whorf, Scripps Institution of Oceanography."
+
+
+def demo(options: Options) -> None:
+    print(CREDIT, file=sys.stderr)
+    with resources.as_file(resources.files("jaxpso") / "data" / "co2.csv") as file:
+        optimize({"file": str(file), "horizon": 13, "level": 90} | options)
+
+
+def optimize(options: Options) -> None:
+    from jaxpso import storage
+
+    file, folder, shown = options.pop("file"), options.pop("save", None), _forecast_options(options)
+    if folder:
+        storage.check_writable(folder)
+    _check_forecast_options(shown, file)
+    if "split" in options:
+        options["split"] = [value(part) for parts in options["split"] for part in parts.split(",") if part]
+    if "space" in options:
+        options["space"] = dict(map(_dimension, options["space"]))
+    _cache_compilations()
+    result = jaxpso.optimize(file, **options)
+    if folder:
+        result.save(folder)
+    print(*result.notes, sep="\n", file=sys.stderr)
+    record = {name: getattr(result, name) for name in ("best_params", "best_value", "metric", "stop_reason", "elapsed", "notes")}
+    record |= {"scores": result.scores.to_dict("index"), "verdict": result.verdict()}
+    if not shown.get("json"):
+        print(result, end="\n\n")
+    if result.model.schema.known and not result.model.futures and "future" not in shown:
+        print("There is no forecast yet: it needs the known covariates. Use predict with --future.", file=sys.stderr)
+        if shown.get("json"):
+            print(output.to_json(record))
+    else:
+        _forecast(result.model, None, shown, record)
+    print(f"Saved to {folder}." if folder else "Nothing was saved. To keep a model, add --save FOLDER.", file=sys.stderr)
+
+
+def predict(options: Options) -> None:
+    file, shown = options.get("file"), _forecast_options(options)
+    _check_forecast_options(shown, file)
+    _cache_compilations()
+    saved = jaxpso.load(options["run"])
+    _forecast(getattr(saved, "model", saved), file, shown, None)
+
+
+def inspect(options: Options) -> None:
+    from jaxpso.reading import Reading, load_table
+    from jaxpso.series.schema import by_series, regular, step_of
+
+    file, as_json = options.pop("file"), options.pop("json", False)
+    table = load_table(file, Reading(**options), need_target=False)
+    frames = by_series(table)
+    step = step_of(table, frames)
+    notes = [*table.notes, *regular(table, frames, step, with_future=False)[2]]
+    index = table.frame.index
+    columns = {
+        name: {"kind": "number" if column.dtype.kind == "f" else "text", "missing": int(column.isna().sum())}
+        for name, column in table.frame.items()
+    }
+    if as_json:
+        record = {"rows": len(index), "first": index.min(), "last": index.max(), "step": str(step), "series": len(frames)}
+        print(output.to_json(record | {"targets": table.targets, "columns": columns, "notes": notes}))
+        return
+    print(f"{len(index):,} rows from {index.min()} to {index.max()}. The step is: {step}.", *notes, "", sep="\n")
+    for name, facts in columns.items():
+        print(f"{name}: {facts['kind']}" + f", {facts['missing']:,} missing" * bool(facts["missing"]))
+    print(f"\n{table.frame.to_string(max_rows=6, max_cols=8)}")
+
+
+def _forecast_options(options: Options) -> Options:
+    return {name: options.pop(name) for name in FORECAST if name in options}
+
+
+def _check_forecast_options(shown: Options, file: str | None) -> None:
+    from jaxpso.tasks.forecasting.intervals import check_level
+
+    if "level" in shown:
+        check_level(shown["level"])
+    if "output" in shown:
+        output.check_new(shown["output"], file, shown.get("future"))
+
+
+def _forecast(model: Any, history: str | None, shown: Options, record: Options | None) -> None:
+    """Print or write a forecast. After a search, which has a `record`, it is printed for people to read."""
+    table = output.flat(model.predict(history, future=shown.get("future"), level=shown.get("level")))
+    if "output" in shown:
+        Path(shown["output"]).write_text(output.csv(table), encoding="utf-8")
+        print(f"Wrote the forecast to {shown['output']}.", file=sys.stderr)
+    if shown.get("json"):
+        print(output.to_json((record or {}) | {"forecast": table.to_dict("records")}))
+    elif "output" not in shown:
+        print(f"Forecast:\n{table.to_string(index=False, max_rows=60)}" if record else output.csv(table).rstrip("\n"))
+
+
+def _dimension(text: str) -> tuple[str, Any]:
+    name, _, spec = text.partition("=")
+    bounds = [value(part) for part in spec.removesuffix(":log").split(":")]
+    if not spec or len(bounds) > 2:
+        raise ValueError(f"--space takes NAME=LOW:HIGH, NAME=LOW:HIGH:log, NAME=A,B,C or NAME=VALUE, got {text!r}.")
+    if len(bounds) == 2:
+        whole = all(isinstance(bound, int) for bound in bounds) and name not in ("dropout", "learning_rate", "weight_decay")
+        return name, (jaxpso.Int if whole else jaxpso.Float)(bounds[0], bounds[1], log=spec.endswith(":log"))
+    return name, jaxpso.Choice([value(part) for part in spec.split(",")]) if "," in spec else bounds[0]
+
+
+def _cache_compilations() -> None:
+    """Keep compiled programs between commands. Whoever can write them can run code, so the folder is private."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:
+        return
+    try:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxpso"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (OSError, RuntimeError):
+        return  # with no home to write to, the command only compiles again
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -1,0 +1,54 @@
+"""Tables as CSV and JSON."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def flat(forecast: Any) -> pd.DataFrame:
+    """A forecast as a table with one header row, its times and ids among the columns."""
+    frame = pd.DataFrame(forecast)
+    if not isinstance(forecast, pd.Series | pd.DataFrame):
+        frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="step"))
+    frame = frame.set_axis([" ".join(name) if isinstance(name, tuple) else str(name) for name in frame.columns], axis=1)
+    dated = isinstance(frame.index.get_level_values(-1), pd.DatetimeIndex)
+    names = [name or ("time" if dated else "row") for name in frame.index.names]
+    return frame.reset_index(names=names, allow_duplicates=True)
+
+
+def csv(frame: pd.DataFrame) -> str:
+    """CSV in which users' text stays text when a spreadsheet opens it."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
+
+    return frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+def check_new(path: str, *inputs: str | None) -> None:
+    """Refuse, before the work starts, a path that cannot be written or that would destroy an input."""
+    target = Path(path)
+    if target.is_dir() or not target.resolve().parent.is_dir():
+        raise ValueError(f"Cannot write {path}. Name a file in a folder that exists.")
+    if target.exists() and any(one and Path(one).exists() and target.samefile(one) for one in inputs):
+        raise ValueError(f"{path} is an input of this command. Write to another file.")
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON, with null for what is not finite and ISO 8601 for times."""
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: plain(one) for key, one in item.items()}
+        if isinstance(item, list | tuple):
+            return [plain(one) for one in item]
+        if isinstance(item, pd.Timestamp):
+            return item.isoformat()
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    return json.dumps(plain(value), indent=2, default=str)
