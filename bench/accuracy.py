@@ -38,7 +38,7 @@ def measure(case, seed, options):
         "error": np.abs(forecast.T - truth).mean() / naive,
         "tuned/untuned": own["tuned"] / own["untuned"],
         "tuned/linear": own["tuned"] / own["linear"],
-        "coverage": ((lower.T <= truth) & (truth <= upper.T)).mean(),
+        "coverage": ((truth >= lower.T) & (truth <= upper.T)).mean(),
         "networks": len(result.model.predictor.shares),
         "seconds": seconds,
     }
@@ -59,8 +59,16 @@ def main():
             if arguments.development:
                 case = case._replace(series=case.series[: int(FITTED * len(case.series))])
             runs = pd.DataFrame([measure(case, seed, arguments.options) for seed in range(arguments.seeds)])
-            rows[case.name] = {**runs.mean(), "seconds": runs["seconds"].max(), "spread": np.ptp(runs["error"])}
-            print(f"{case.name:28}", *(f"{name} {value:.3f}" for name, value in rows[case.name].items()), flush=True)
+            rows[case.name] = {
+                **runs.mean(),
+                "seconds": runs["seconds"].max(),
+                "spread": np.ptp(runs["error"]),
+            }
+            print(
+                f"{case.name:28}",
+                *(f"{name} {value:.3f}" for name, value in rows[case.name].items()),
+                flush=True,
+            )
     table = pd.DataFrame(rows).T
     ratios = np.exp(np.log(table[["error", "tuned/untuned", "tuned/linear"]]).mean())
     print("Geometric means:", *(f"{name} {value:.3f}" for name, value in ratios.items()))

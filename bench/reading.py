@@ -60,9 +60,7 @@ def time_case(name: str, rows: int) -> str:
         path = Path(folder) / "data.csv"
         frame.to_csv(path, sep=separator, decimal=decimal, index=False)
         ours = partial(load_table, path, Reading(target="x0"))
-        theirs = partial(
-            pd.read_csv, path, sep=separator, decimal=decimal, parse_dates=["time"], date_format=form
-        )
+        theirs = partial(pd.read_csv, path, sep=separator, decimal=decimal, parse_dates=["time"], date_format=form)
         a, b = (min(timeit.repeat(read, number=1, repeat=3)) for read in (ours, theirs))
     return f"{name}: {a:.2f} s, pandas.read_csv {b:.2f} s, ratio {a / b:.2f}"
 
@@ -84,9 +82,7 @@ def main() -> int:
     for name in options.case or CASES:
         print(time_case(name, options.rows), flush=True)
     array = np.random.default_rng(0).normal(size=10_000)
-    print(
-        f"an array of 10,000 values: {min(timeit.repeat(partial(load_table, array), number=1)) * 1e3:.2f} ms"
-    )
+    print(f"an array of 10,000 values: {min(timeit.repeat(partial(load_table, array), number=1)) * 1e3:.2f} ms")
     return int(right < len(files))
 
 

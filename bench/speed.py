@@ -1,6 +1,6 @@
 """Time jaxpso beside the PyTorch loops on equal work. Each side runs in a new process, timed after its imports.
 
-    python bench/speed.py [--workloads small large] [--sides jaxpso tuned-loop]
+python bench/speed.py [--workloads small large] [--sides jaxpso tuned-loop]
 """
 
 import argparse

@@ -37,6 +37,12 @@ def from_key(key: jax.Array) -> jax.Array:
     return fold(scramble(words[0]), words[-1])
 
 
+@jax.jit
+def to_key(seed: Any) -> jax.Array:
+    """A JAX key from a seed."""
+    return jax.random.wrap_key_data(jnp.stack([seed, ~seed]), impl="threefry2x32")
+
+
 def grid(shape: tuple[int, ...]) -> np.ndarray:
     """A constant word for each coordinate of `shape`, the same in any shape that holds it."""
     words = np.zeros((1,) * len(shape), np.uint32)

@@ -158,8 +158,8 @@ def _tell(pso: PSO, swarm: Swarm, fitness: jax.Array) -> Swarm:
         v = jnp.clip(v, -pso.max_velocity, pso.max_velocity)
     x = x + v
     if pso.bounds == "reflect":
-        v = jnp.where((x < 0) | (x > 1), -v, v)
-        x = jnp.where(x < 0, -x, jnp.where(x > 1, 2 - x, x))
+        x = x - 2 * jnp.round(x / 2)
+        x, v = jnp.abs(x), jnp.where(x < 0, -v, v)
     dtype = swarm.position.dtype
     return swarm._replace(
         position=jnp.clip(x, 0, 1).astype(dtype), velocity=v.astype(dtype), iteration=swarm.iteration + 1

@@ -1,6 +1,7 @@
 """Dimensions, and the map between the unit cube and the parameters that they describe."""
 
 import dataclasses
+import itertools
 import math
 import numbers
 from collections.abc import Sequence
@@ -145,11 +146,12 @@ class Space:
 
     def __init__(self, tree: Any) -> None:
         self.tree = tree
-        paths, self._structure = jax.tree.flatten_with_path(tree, is_leaf=_is_pinned_or_dimension)
+        paths, structure = jax.tree.flatten_with_path(tree, is_leaf=_is_pinned_or_dimension)
+        self._structure: Any = structure
         self.names = [jax.tree_util.keystr(path, simple=True, separator=".") or "x" for path, _ in paths]
         self.leaves = [leaf for _, leaf in paths]
         ends = np.cumsum([0] + [leaf.size if is_dimension(leaf) else 0 for leaf in self.leaves]).tolist()
-        self.slices = [slice(*pair) for pair in zip(ends, ends[1:], strict=False)]
+        self.slices = [slice(*pair) for pair in itertools.pairwise(ends)]
         self.size = checks.whole("The number of coordinates", ends[-1], 0, 1_000_000)
 
     def _values(self, position: Any, xp: Any) -> list[Any]:

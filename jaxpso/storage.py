@@ -86,12 +86,16 @@ def _manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         newer = manifest["format"] > FORMAT
-        if not newer and not (manifest["arrays"].startswith(PREFIX) and Path(manifest["arrays"]).name == manifest["arrays"]):
+        if not newer and not (
+            manifest["arrays"].startswith(PREFIX) and Path(manifest["arrays"]).name == manifest["arrays"]
+        ):
             raise KeyError("arrays")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{folder / MANIFEST} is damaged, or was not written by jaxpso.") from error
     if newer:
-        raise ValueError(f"{folder} has format {manifest['format']}, and this jaxpso reads up to {FORMAT}. Upgrade jaxpso.")
+        raise ValueError(
+            f"{folder} has format {manifest['format']}, and this jaxpso reads up to {FORMAT}. Upgrade jaxpso."
+        )
     return manifest
 
 
@@ -138,7 +142,12 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             return {"frame": each([columns, value.index])}
         case _ if dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = [field.name for field in dataclasses.fields(value) if field.metadata.get("saved", True)]
-            return {"class": [type(value).__name__, {name: _encode(getattr(value, name), arrays) for name in fields}]}
+            return {
+                "class": [
+                    type(value).__name__,
+                    {name: _encode(getattr(value, name), arrays) for name in fields},
+                ]
+            }
         case _ if value is pd.NA:
             return None
     raise ValueError(f"{value!r} cannot be saved: use numbers, text, tuples or arrays in its place.")

@@ -64,7 +64,12 @@ TASK: Flags = {
     "final_epochs": {"type": int, "help": "the most epochs for the best parameters (100)"},
 }
 SEARCH: Flags = {
-    "space": {"nargs": "+", "action": "extend", "metavar": "NAME=RANGE", "help": "LOW:HIGH, LOW:HIGH:log, A,B,C or one value"},
+    "space": {
+        "nargs": "+",
+        "action": "extend",
+        "metavar": "NAME=RANGE",
+        "help": "LOW:HIGH, LOW:HIGH:log, A,B,C or one value",
+    },
     "particles": {"type": int, "help": "the size of the swarm (12)"},
     "iterations": {"type": int, "help": "the most iterations (15)"},
     "seed": {"type": int, "help": "the same seed gives the same result (0)"},
@@ -88,7 +93,9 @@ SAVE: Flags = {"save": {"metavar": "FOLDER", "help": "save the result, for jaxps
 def parser() -> argparse.ArgumentParser:
     """Flags that are not given are left out of the namespace, so the library's defaults apply."""
     style: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "epilog": EXAMPLES}
-    top = argparse.ArgumentParser("jaxpso", description="Forecast a series with networks tuned by a particle swarm.", **style)
+    top = argparse.ArgumentParser(
+        "jaxpso", description="Forecast a series with networks tuned by a particle swarm.", **style
+    )
     top.add_argument("--version", action="version", version=f"jaxpso {__version__}")
     commands = top.add_subparsers(dest="command", required=True)
 
@@ -100,8 +107,21 @@ def parser() -> argparse.ArgumentParser:
                 group.add_argument(*dict.fromkeys([f"--{flag.replace('_', '-')}", f"--{flag}"]), **options)
         return sub
 
-    command("demo", "tune a forecaster on the Mauna Loa CO2 record", results=SAVE | FORECAST, task=TASK, search=SEARCH)
-    optimize = command("optimize", "tune and test a forecaster", reading=READING, results=SAVE | FORECAST, task=TASK, search=SEARCH)
+    command(
+        "demo",
+        "tune a forecaster on the Mauna Loa CO2 record",
+        results=SAVE | FORECAST,
+        task=TASK,
+        search=SEARCH,
+    )
+    optimize = command(
+        "optimize",
+        "tune and test a forecaster",
+        reading=READING,
+        results=SAVE | FORECAST,
+        task=TASK,
+        search=SEARCH,
+    )
     optimize.add_argument("file", help="a CSV, TSV, Excel or Parquet file")
     predict = command("predict", "forecast from a saved result", results=FORECAST)
     predict.add_argument("run", help="the folder given to --save")

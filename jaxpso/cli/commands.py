@@ -36,17 +36,26 @@ def optimize(options: Options) -> None:
     if folder:
         result.save(folder)
     print(*result.notes, sep="\n", file=sys.stderr)
-    record = {name: getattr(result, name) for name in ("best_params", "best_value", "metric", "stop_reason", "elapsed", "notes")}
+    record = {
+        name: getattr(result, name)
+        for name in ("best_params", "best_value", "metric", "stop_reason", "elapsed", "notes")
+    }
     record |= {"scores": result.scores.to_dict("index"), "verdict": result.verdict()}
     if not shown.get("json"):
         print(result, end="\n\n")
     if result.model.schema.known and not result.model.futures and "future" not in shown:
-        print("There is no forecast yet: it needs the known covariates. Use predict with --future.", file=sys.stderr)
+        print(
+            "There is no forecast yet: it needs the known covariates. Use predict with --future.",
+            file=sys.stderr,
+        )
         if shown.get("json"):
             print(output.to_json(record))
     else:
         _forecast(result.model, None, shown, record)
-    print(f"Saved to {folder}." if folder else "Nothing was saved. To keep a model, add --save FOLDER.", file=sys.stderr)
+    print(
+        f"Saved to {folder}." if folder else "Nothing was saved. To keep a model, add --save FOLDER.",
+        file=sys.stderr,
+    )
 
 
 def predict(options: Options) -> None:
@@ -72,7 +81,13 @@ def inspect(options: Options) -> None:
         for name, column in table.frame.items()
     }
     if as_json:
-        record = {"rows": len(index), "first": index.min(), "last": index.max(), "step": str(step), "series": len(frames)}
+        record = {
+            "rows": len(index),
+            "first": index.min(),
+            "last": index.max(),
+            "step": str(step),
+            "series": len(frames),
+        }
         print(output.to_json(record | {"targets": table.targets, "columns": columns, "notes": notes}))
         return
     print(f"{len(index):,} rows from {index.min()} to {index.max()}. The step is: {step}.", *notes, "", sep="\n")
@@ -112,7 +127,11 @@ def _dimension(text: str) -> tuple[str, Any]:
     if not spec or len(bounds) > 2:
         raise ValueError(f"--space takes NAME=LOW:HIGH, NAME=LOW:HIGH:log, NAME=A,B,C or NAME=VALUE, got {text!r}.")
     if len(bounds) == 2:
-        whole = all(isinstance(bound, int) for bound in bounds) and name not in ("dropout", "learning_rate", "weight_decay")
+        whole = all(isinstance(bound, int) for bound in bounds) and name not in (
+            "dropout",
+            "learning_rate",
+            "weight_decay",
+        )
         return name, (jaxpso.Int if whole else jaxpso.Float)(bounds[0], bounds[1], log=spec.endswith(":log"))
     return name, jaxpso.Choice([value(part) for part in spec.split(",")]) if "," in spec else bounds[0]
 
@@ -121,7 +140,7 @@ def _cache_compilations() -> None:
     """Keep compiled programs between commands. Whoever can write them can run code, so the folder is private."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:
+    if jax.config.values["jax_compilation_cache_dir"] or not jax.config.values["jax_enable_compilation_cache"]:
         return
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxpso"

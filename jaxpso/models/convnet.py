@@ -71,7 +71,7 @@ class ConvNet(nn.Module):
             context=None if wide else context,
             paired=True,
         )
-        if wide:
+        if wide and context is not None:
             shift = MaskedDense(self.filters, name="context")(context, features=filters)
             shift = shift.reshape(len(x), *(1,) * (1 + self.columns), -1)
             lengths = (length + 1) // 2, length // 2

@@ -25,7 +25,7 @@ Size = int | jax.Array
 def inside(shape: Sequence[int], sizes: Sequence[Size | None]) -> Any:
     """A mask that broadcasts to `shape` and is true in its leading corner. None takes a whole axis."""
     axes = zip(np.indices(shape, np.int32, sparse=True), sizes, strict=True)
-    masks = [index < size for index, size in axes if size is not None]
+    masks: list[Any] = [index < size for index, size in axes if size is not None]
     return functools.reduce(jnp.logical_and, masks) if masks else np.ones((1,) * len(shape), bool)
 
 
@@ -209,7 +209,12 @@ def _relu_pool_backward(saved: Any, gradient: jax.Array) -> tuple[jax.Array, jax
     if mean is not None:
         reached = [jnp.where(mean, one > 0, won) for one, won in zip((first, second), reached, strict=True)]
         gradient = gradient * jnp.where(mean, 0.5, 1)
-    return jnp.where(reached[0] & (pooled > 0), gradient, 0), jnp.where(reached[1] & (pooled > 0), gradient, 0), None, None
+    return (
+        jnp.where(reached[0] & (pooled > 0), gradient, 0),
+        jnp.where(reached[1] & (pooled > 0), gradient, 0),
+        None,
+        None,
+    )
 
 
 relu_pool.defvjp(_relu_pool_forward, _relu_pool_backward)

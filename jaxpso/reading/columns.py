@@ -112,14 +112,10 @@ def remove_codes(columns: Columns, reading: Reading, notes: list[str]) -> Codes 
                 values = np.where(coded, np.nan, values)
                 columns[name] = pd.Series(values, column.index, name=name, copy=False)
                 undo = "; missing=() keeps them" if given is None else ""
-                notes.append(
-                    f"{name!r} has {counted(int(coded.sum()), 'cell')} of {code:g}, read as missing{undo}."
-                )
+                notes.append(f"{name!r} has {counted(int(coded.sum()), 'cell')} of {code:g}, read as missing{undo}.")
         if given is not None and isinstance(reading.missing, Mapping):
             for code in find_codes(values):
-                notes.append(
-                    f"{name!r} has {code:g}, which is read as a value but looks like a code for missing."
-                )
+                notes.append(f"{name!r} has {code:g}, which is read as a value but looks like a code for missing.")
     return settled if reading.missing is None else reading.missing
 
 

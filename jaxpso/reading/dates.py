@@ -101,9 +101,7 @@ def read_dates(text: pd.Series, dayfirst: bool | None) -> Dates | None:
             break
         both = dates.times[~left].append(more.times)
         order = np.argsort(np.argsort(left, kind="stable"))
-        dates = Dates(
-            pd.DatetimeIndex(both[order]), more.dayfirst if dates.dayfirst is None else dates.dayfirst
-        )
+        dates = Dates(pd.DatetimeIndex(both[order]), more.dayfirst if dates.dayfirst is None else dates.dayfirst)
     if dates is None or 2 * _count(dates.times) <= text.notna().sum():
         return None
     times = dates.times + day_end.astype("timedelta64[D]") if day_end.any() else dates.times
@@ -118,9 +116,7 @@ def _read(text: pd.Series, dayfirst: bool | None, strict: bool = False) -> Dates
     if any(_rewrite(cell) != cell.lower() for cell in cells):
         text = _rewrite_all(text)
         cells = sample(text, 100)
-    formats = [
-        form for form in _formats(cells) if not strict or _order(form) in (None, dayfirst) or dayfirst is None
-    ]
+    formats = [form for form in _formats(cells) if not strict or _order(form) in (None, dayfirst) or dayfirst is None]
     fits = {form: _count(_parse(pd.Series(cells), form)) for form in formats}
     parsed = {form: _parse(text, form) for form, fit in fits.items() if fit == max(fits.values()) > 0}
     most = max((_count(times) for times in parsed.values()), default=0)
@@ -131,9 +127,7 @@ def _read(text: pd.Series, dayfirst: bool | None, strict: bool = False) -> Dates
     if dayfirst is not None:
         parsed = {form: t for form, t in parsed.items() if _order(form) == dayfirst} or parsed
     form = _most_regular(parsed, text)
-    rivals = [
-        other for other in parsed if _order(other) != _order(form) and parsed[other].equals(parsed[form])
-    ]
+    rivals = [other for other in parsed if _order(other) != _order(form) and parsed[other].equals(parsed[form])]
     return Dates(parsed[form], None if rivals else _order(form))
 
 
@@ -224,9 +218,7 @@ def _most_regular(parsed: dict[str, pd.DatetimeIndex], text: pd.Series) -> str:
         merit = {form: merit[form] for form in parsed if form in usual or spans[form] * 100 < shortest}
     best, *others = sorted(merit, key=lambda form: -merit[form])
     for other in others:
-        differ = np.flatnonzero(
-            (parsed[best] != parsed[other]) & parsed[best].notna() & parsed[other].notna()
-        )
+        differ = np.flatnonzero((parsed[best] != parsed[other]) & parsed[best].notna() & parsed[other].notna())
         if len(differ) and (merit[best] < 0.6 or merit[other] > 0.65 * merit[best]):
             first, second = (f"{parsed[form][differ[0]]:%d %B %Y}" for form in (best, other))
             raise ValueError(

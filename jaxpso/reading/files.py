@@ -41,10 +41,7 @@ def read_text(path: Path, decimal: str | None, notes: list[str]) -> tuple[pd.Dat
     lines = [line for line in head if line.strip() and not line.startswith(("#", "sep="))][:200]
     if not lines:
         raise ValueError(f"{path} is empty. Export the data again.")
-    if (
-        len(re.findall(r"[\x01-\x08\x0e-\x19]", text[:4096])) > 2
-        or text[:4096].count("\0") > len(text[:4096]) / 3
-    ):
+    if len(re.findall(r"[\x01-\x08\x0e-\x19]", text[:4096])) > 2 or text[:4096].count("\0") > len(text[:4096]) / 3:
         raise ValueError(f"{path} is not a text file. Unpack it, or save it as CSV, Excel or Parquet.")
     separator = _separator(lines, decimal)
     parts = f"separated by {_SEPARATORS[separator]}" if separator in _SEPARATORS else "in one column"
@@ -123,9 +120,7 @@ def read_workbook(path: Path, reading: Reading, notes: list[str]) -> tuple[pd.Da
     calamine = _require("python_calamine")
     try:
         _check_size(path)
-        sheets = pd.read_excel(
-            path, sheet_name=None, engine="calamine", header=None, dtype=object, na_filter=False
-        )
+        sheets = pd.read_excel(path, sheet_name=None, engine="calamine", header=None, dtype=object, na_filter=False)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is not a readable workbook ({error}). Save it again, or as CSV.") from error
     sizes = {name: (sheet != "").sum().sum() for name, sheet in sheets.items()}

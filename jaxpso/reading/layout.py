@@ -23,9 +23,7 @@ def cut_table(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     valued = (lower == "value").sum(0) >= np.maximum((lower == "word").sum(0), 1)
     if not valued.any():
         found = f" It starts with {listed(filter(None, rows[0]))}." if rows else ""
-        raise ValueError(
-            f"The file has no column of numbers.{found} Export the data with commas, semicolons or tabs."
-        )
+        raise ValueError(f"The file has no column of numbers.{found} Export the data with commas, semicolons or tabs.")
     header, start = _find_header(rows, kinds[:, valued])
     stop = len(cells) - _footer(_rows(cells.iloc[start:].iloc[-50:]), valued)
     skipped = [row for at, row in enumerate(rows[:start]) if at != header and not row[0].startswith("#")]
@@ -41,9 +39,7 @@ def cut_table(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         if repeated.any():
             notes.append(f"Skipped {counted(int(repeated.sum()), 'repeated header')}.")
             body = body[~repeated]
-    used = [
-        at for at, name in enumerate(names) if name or _mask(body.iloc[:, at].str.strip().str.len() > 0).any()
-    ]
+    used = [at for at, name in enumerate(names) if name or _mask(body.iloc[:, at].str.strip().str.len() > 0).any()]
     body = body.iloc[:, used]
     if header is None:
         notes.append("There is no header, so the columns are named by position, from '0'.")

@@ -112,9 +112,7 @@ def read_numbers(text: pd.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]
         return _cast(simple), unreadable
     except ValueError:
         simple = simple.str.strip()
-    plain = (
-        simple.str.fullmatch(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?").fillna(False).to_numpy(bool)
-    )
+    plain = simple.str.fullmatch(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?").fillna(False).to_numpy(bool)
     values = np.full(len(text), np.nan)
     values[plain] = _cast(simple[plain])
     rest = ~plain & text.notna().to_numpy()

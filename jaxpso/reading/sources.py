@@ -40,9 +40,7 @@ def open_source(data: Any, reading: Reading, notes: list[str]) -> Source:
         return _from_path(Path(data).expanduser(), reading, notes)
     if type(data).__module__.startswith("polars"):
         data = data.collect() if hasattr(data, "collect") else data
-        data = (
-            _from_polars(data) if hasattr(data, "columns") else _from_polars(data.to_frame(data.name or "0"))
-        )
+        data = _from_polars(data) if hasattr(data, "columns") else _from_polars(data.to_frame(data.name or "0"))
     if isinstance(data, dict):
         data = pd.DataFrame(data)
     if isinstance(data, pd.Series):
@@ -109,11 +107,7 @@ def _from_pandas(frame: pd.DataFrame, reading: Reading) -> Source:
         source.index = pd.Timestamp(0) + index
     elif _is_dated(index):
         source.index = pd.DatetimeIndex(plain_column(index.to_series()), name=index.name)
-        copies = [
-            name
-            for name, column in frame.items()
-            if column.dtype.kind == "M" and index.equals(pd.Index(column))
-        ]
+        copies = [name for name, column in frame.items() if column.dtype.kind == "M" and index.equals(pd.Index(column))]
         source.frame = source.frame.drop(columns=copies) if copies else source.frame
     elif _counts_up(index) and not asked:
         source.index = index if isinstance(index, pd.RangeIndex) else index.astype(np.int64)
@@ -151,9 +145,7 @@ def _from_array(data: Any) -> Source:
         return Source(pd.DataFrame(array if array.dtype.names else list(array)))
     if array.ndim not in (1, 2):
         given = f"shape {array.shape}" if array.ndim else type(data).__name__
-        raise ValueError(
-            f"Data is a path, a frame, or an array of shape [rows] or [rows, channels], not {given}."
-        )
+        raise ValueError(f"Data is a path, a frame, or an array of shape [rows] or [rows, channels], not {given}.")
     if np.can_cast(array.dtype, float):
         array = array.astype(float)
     return Source(pd.DataFrame(array, copy=False), array=True)

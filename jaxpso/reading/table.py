@@ -65,15 +65,11 @@ def load_table(data: Any, reading: Reading = Reading(), *, need_target: bool = T
         absent = int(np.isnan(columns[name].to_numpy()).sum())
         if absent == len(index) and need_target:
             raise ValueError(f"The target {name!r} has no numbers. Fill it in, or name another with target.")
-        notes.append(
-            f"The target is {name!r}" + (f", with {counted(absent, 'missing value')}." if absent else ".")
-        )
+        notes.append(f"The target is {name!r}" + (f", with {counted(absent, 'missing value')}." if absent else "."))
     if need_target and not targets:
         raise ValueError("target names no column. Name at least one, or leave it out.")
 
-    values = {
-        name: _tidy_text(column) if is_text(column) else column.array for name, column in columns.items()
-    }
+    values = {name: _tidy_text(column) if is_text(column) else column.array for name, column in columns.items()}
     if id is not None:
         values[id] = _ids(raw[id], source.file)
     frame = pd.DataFrame({name: values[name] for name in labels if name in values}, index=index)
@@ -152,9 +148,7 @@ def _time(
         found = find_time(candidates, reading.dayfirst) if len(columns) > 1 else None
         if found and (found.values.dtype.kind == "f" or [*map(names.role, found.columns)] == ["year"]):
             # A lone year or count that repeats is a time only if it repeats from one series to the next.
-            apart = (
-                _find_id(columns, found.values, targets) if ids is None else _tells_apart(ids, found.values)
-            )
+            apart = _find_id(columns, found.values, targets) if ids is None else _tells_apart(ids, found.values)
             found = found if apart or found.values.duplicated().mean() < 0.25 else None
     if found is None:
         if not dated:
@@ -195,8 +189,7 @@ def _find_id(columns: Columns, index: pd.Index, targets: Sequence[str]) -> str |
     labels = [
         name
         for name, column in columns.items()
-        if name not in targets
-        and (is_text(column) or names.fold(name).replace("_", " ").split()[-1:] == ["id"])
+        if name not in targets and (is_text(column) or names.fold(name).replace("_", " ").split()[-1:] == ["id"])
     ]
     if not labels or index.duplicated(keep=False).mean() < 0.5:
         return None
@@ -218,9 +211,7 @@ def _ids(column: pd.Series, file: bool) -> Any:
     ids = pd.Series(_tidy_text(column), column.index) if file else column
     if ids.hasnans:
         raise ValueError(f"Row {ids.index[ids.isna()][0]} has no {column.name!r}. Give every row an id.")
-    if file and all(
-        id.isascii() and id.isdigit() and len(id) < 19 and str(int(id)) == id for id in ids.unique()
-    ):
+    if file and all(id.isascii() and id.isdigit() and len(id) < 19 and str(int(id)) == id for id in ids.unique()):
         ids = ids.astype(np.int64)
     return ids.to_numpy()
 
@@ -241,10 +232,6 @@ def _in_order(frame: pd.DataFrame, id: str | None, notes: list[str]) -> pd.DataF
         notes.append(f"{id!r} tells {series[-1] + 1:,} series apart.")
     repeated = np.flatnonzero((ticks[1:] == ticks[:-1]) & (series[1:] == series[:-1]))
     if len(repeated):
-        hint = " If they belong to several series, name their column with id." * (
-            3 * len(repeated) > len(frame)
-        )
-        notes.append(
-            f"Found {counted(len(repeated), 'repeated time')}, from {frame.index[repeated[0]]}.{hint}"
-        )
+        hint = " If they belong to several series, name their column with id." * (3 * len(repeated) > len(frame))
+        notes.append(f"Found {counted(len(repeated), 'repeated time')}, from {frame.index[repeated[0]]}.{hint}")
     return frame

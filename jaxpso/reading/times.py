@@ -86,16 +86,12 @@ def _spans_year(days: pd.Series) -> bool:
     return days.dtype.kind == "f" and days.max() > 31
 
 
-def _date_parts(
-    columns: Mapping[str, pd.Series], roles: Mapping[str, str | None], named: bool
-) -> Time | None:
+def _date_parts(columns: Mapping[str, pd.Series], roles: Mapping[str, str | None], named: bool) -> Time | None:
     """Dates from columns such as year, month and day."""
     if named and len(columns) > 1 and "year" not in roles.values():
         roles = dict(zip(columns, ("year", "month", "day"), strict=False))
     if "month" not in roles.values():
-        roles = {
-            n: "yearday" if part == "day" and _spans_year(columns[n]) else part for n, part in roles.items()
-        }
+        roles = {n: "yearday" if part == "day" and _spans_year(columns[n]) else part for n, part in roles.items()}
     parts, names = {}, {}
     for name, part in roles.items():
         if part in _LIMITS and part not in parts and (values := _part(columns[name], part)) is not None:
@@ -117,9 +113,7 @@ def _date_parts(
     return Time(times, tuple(names[part] for part in form))
 
 
-def _number_column(
-    columns: Mapping[str, pd.Series], roles: Mapping[str, str | None], named: bool
-) -> Time | None:
+def _number_column(columns: Mapping[str, pd.Series], roles: Mapping[str, str | None], named: bool) -> Time | None:
     """Times written as numbers, in a column whose name says so."""
     for name, column in columns.items():
         if column.dtype.kind == "m" and (named or roles[name] == "time"):
@@ -134,9 +128,7 @@ def _number_column(
         distinct = np.unique(known)
         if (times := _numbers_as_dates(values, distinct, name)) is not None:
             return Time(times, (name,))
-        ordered = len(distinct) == len(known) and (
-            (known == distinct).all() or (known == distinct[::-1]).all()
-        )
+        ordered = len(distinct) == len(known) and ((known == distinct).all() or (known == distinct[::-1]).all())
         counts = roles[name] == "time" and 2 * len(distinct) <= len(known) and (np.diff(distinct) == 1).all()
         if (known == np.floor(known)).all() and np.abs(known).max() < 2**53 and (named or ordered or counts):
             return Time(pd.Index(values), (name,))
@@ -210,12 +202,7 @@ def _clock(column: pd.Series, expected: bool) -> np.ndarray | None:
         return column.dt.total_seconds().to_numpy() if expected else None
     if column.dtype.kind in "fiu":
         values = column.to_numpy(float)
-        if (
-            expected
-            and np.isfinite(values).all()
-            and 100 <= values.max() <= 2400
-            and (values % 100 < 60).all()
-        ):
+        if expected and np.isfinite(values).all() and 100 <= values.max() <= 2400 and (values % 100 < 60).all():
             return values // 100 * 3600 + values % 100 * 60
         return None
     pattern = re.compile(rf"(?:1899-12-3\d )?{CLOCK}(?: ?- ?{CLOCK})?")

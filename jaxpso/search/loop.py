@@ -67,13 +67,19 @@ def search(problem: Problem, pso: PSO, swarm: Swarm, stopping: Stopping, callbac
         fitness = problem.fitness(scores[-1].value)
         swarm = pso.tell(swarm, fitness)
         if fitness[leader := fitness.argmin()] < best:
-            best, best_position, best_value = fitness[leader], positions[-1][leader], float(scores[-1].value[leader])
+            best, best_position, best_value = (
+                fitness[leader],
+                positions[-1][leader],
+                float(scores[-1].value[leader]),
+            )
             improved = iteration
 
         asked = False
         if callbacks:
             params = None if best_position is None else problem.params(best_position)
-            told = Iteration(iteration, scores[-1].value, best_value, params, time.monotonic() - stopping.started, swarm)
+            told = Iteration(
+                iteration, scores[-1].value, best_value, params, time.monotonic() - stopping.started, swarm
+            )
             answers = [callback(told) for callback in callbacks]
             asked = any(answer is True or answer is np.True_ for answer in answers)
         reasons = {

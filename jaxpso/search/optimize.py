@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
@@ -81,12 +80,19 @@ def optimize(
     posed = Tuning(task, space, particles=particles, seed=seed, repeats=repeats, halving=halving, device_list=devices)
     pso = pso or PSO()
     given = np.reshape([posed.space.encode(params) for params in start], (len(start), posed.space.size))
-    key = jax.random.wrap_key_data(np.array([0, hashing.derive(seed)], np.uint32), impl="threefry2x32")
+    key = hashing.to_key(hashing.derive(seed))
     swarm = pso.init(key, particles=particles, dimensions=posed.space.size, iterations=iterations, start=given)
 
-    with tqdm(total=iterations, desc="Searching", unit="iteration", disable=None if progress is None else not progress) as bar:
+    with tqdm(
+        total=iterations,
+        desc="Searching",
+        unit="iteration",
+        disable=None if progress is None else not progress,
+    ) as bar:
         posed.stop_at(stopping.deadline)
-        history = loop.search(posed, pso, swarm, stopping, callbacks if bar.disable else [_reporter(bar, posed), *callbacks])
+        history = loop.search(
+            posed, pso, swarm, stopping, callbacks if bar.disable else [_reporter(bar, posed), *callbacks]
+        )
         bar.set_description("Training the best")
         posed.stop_at(started + FINALISTS_SHARE * seconds)
         ranked, best_value = loop.rank(posed, history)
@@ -113,7 +119,9 @@ def _task(problem: Any, options: dict[str, Any]) -> Task:
     if not isinstance(problem, Task):
         return Forecasting(problem, **options)
     if options:
-        raise ValueError(f"{', '.join(options)} must be given to the task, {type(problem).__name__}(...), not to optimize.")
+        raise ValueError(
+            f"{', '.join(options)} must be given to the task, {type(problem).__name__}(...), not to optimize."
+        )
     return problem
 
 
@@ -135,6 +143,12 @@ def _reporter(bar: Any, problem: Problem) -> Callable[[Iteration], None]:
 def _trials(problem: Problem, history: History) -> pd.DataFrame:
     value, status, epochs = history.scores
     iteration, particle = np.indices(value.shape).reshape(2, -1)
-    columns = {"iteration": iteration, "particle": particle, **problem.columns(np.concatenate(list(history.positions)))}
-    columns |= {"value": value.ravel(), "status": status.ravel()} | ({} if epochs is None else {"epochs": epochs.ravel()})
+    columns = {
+        "iteration": iteration,
+        "particle": particle,
+        **problem.columns(np.concatenate(list(history.positions))),
+    }
+    columns |= {"value": value.ravel(), "status": status.ravel()} | (
+        {} if epochs is None else {"epochs": epochs.ravel()}
+    )
     return pd.DataFrame(columns)

@@ -75,14 +75,20 @@ class Result:
     def summary(self) -> str:
         """The search, the scores and the verdict, as text."""
         params = self.best_params.items() if isinstance(self.best_params, dict) else [("x", self.best_params)]
-        shown = ", ".join(f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in params)
+        shown = ", ".join(
+            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in params
+        )
         lines = [
             f"The search {_REASONS[self.stop_reason]}: {len(self.trials):,} trials, {self.elapsed:.1f} s in all.",
             f"Best parameters: {shown}",
             f"Best {'validation ' * bool(self.conclusion)}{self.metric}: {self.best_value:.6g}",
         ]
         if self.conclusion:
-            title = "Scores on the test rows:" if self.conclusion.tested else "There are no test rows. Scores on the validation rows, which flatter:"
+            title = (
+                "Scores on the test rows:"
+                if self.conclusion.tested
+                else "There are no test rows. Scores on the validation rows, which flatter:"
+            )
             table = self.scores.to_string(float_format="{:.5g}".format)
             lines += ["", title, table, "", self.verdict(), *self.conclusion.remarks]
         return "\n".join(lines)

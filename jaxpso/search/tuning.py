@@ -50,16 +50,32 @@ class Tuning(Problem):
     """
 
     def __init__(
-        self, task: Task, space: Any, *, particles: int, seed: int, repeats: int, halving: bool, device_list: Any
+        self,
+        task: Task,
+        space: Any,
+        *,
+        particles: int,
+        seed: int,
+        repeats: int,
+        halving: bool,
+        device_list: Any,
     ) -> None:
         self.task, self.space, self.particles = task, task_space(task, space), particles
-        self.seed, self.repeats, self.halving, self.devices = seed, repeats, halving, devices.resolve(device_list)
+        self.seed, self.repeats, self.halving, self.devices = (
+            seed,
+            repeats,
+            halving,
+            devices.resolve(device_list),
+        )
         self.metric, self.maximize, self.notes = task.metric, task.maximize, task.notes
 
     @functools.cached_property
     def sample(self) -> list[list[Trial]]:
         """The trials of positions all over the space, its far corner and the untuned model among them."""
-        positions = [*np.random.default_rng(0).random((PLANNED_SAMPLE, self.space.size)), np.ones(self.space.size)]
+        positions = [
+            *np.random.default_rng(0).random((PLANNED_SAMPLE, self.space.size)),
+            np.ones(self.space.size),
+        ]
         configs = [*map(self.params, positions), self.task.untuned]
         return [self.task.trials(params, Seeds.of(0), bounded=True) for params in configs]
 
@@ -83,7 +99,10 @@ class Tuning(Problem):
         # Every trial of a search sees the examples in one order, so that luck in the order cancels out.
         seeds = [
             [
-                Seeds(hashing.derive(self.seed, SEARCH, iteration, particle, repeat), hashing.derive(self.seed, repeat))
+                Seeds(
+                    hashing.derive(self.seed, SEARCH, iteration, particle, repeat),
+                    hashing.derive(self.seed, repeat),
+                )
                 for repeat in range(self.repeats)
             ]
             for particle in range(len(positions))

@@ -45,9 +45,7 @@ class Step:
         if self.unit == "row":
             return _counted(self.size, "row", one="")
         units = {"year": 12, "quarter": 3, "month": 1} if self.unit == "month" else _UNITS
-        name = next(
-            n for n, size in units.items() if self.size % size == 0 and (n != "quarter" or self.size == 3)
-        )
+        name = next(n for n, size in units.items() if self.size % size == 0 and (n != "quarter" or self.size == 3))
         text = _counted(self.size // units[name], name, one="")
         if self._closes and self.size == _DAY:
             return "trading day" if self.holidays > 4 else "business day"
@@ -210,9 +208,7 @@ def _usual(steps: np.ndarray, units: Sequence[int]) -> int:
     """The step of which the others are multiples, or else the round step that they jitter about."""
     sizes, counts = np.unique(steps, return_counts=True)
     for size in sizes[counts >= 0.1 * len(steps)]:
-        if counts[sizes % size == 0].sum() >= 0.9 * len(steps) and (
-            size >= units[-1] * 1000 or len(units) == 1
-        ):
+        if counts[sizes % size == 0].sum() >= 0.9 * len(steps) and (size >= units[-1] * 1000 or len(units) == 1):
             return int(size)
     if counts.max() > max(len(steps) / 2, 1):
         return int(sizes[counts.argmax()])
@@ -316,9 +312,7 @@ def _check_step(index: pd.Index, counts: np.ndarray, ticks: np.ndarray, step: St
         else:
             differs = len(days) > 20 and _open_weekdays(days) != _ALL_WEEK
     if differs and (own := infer_step([index])) != step and str(own) != str(step):
-        raise ValueError(
-            f"These rows have the step {str(own)!r}, not {str(step)!r}. Resample them, or train on them."
-        )
+        raise ValueError(f"These rows have the step {str(own)!r}, not {str(step)!r}. Resample them, or train on them.")
 
 
 def _check_reach(index: pd.Index, ticks: np.ndarray, step: Step) -> None:

@@ -38,7 +38,9 @@ class Covariate:
     def encode(self, column: pd.Series) -> np.ndarray:
         """Channels [rows, any], with NaN for a missing value."""
         if self.categories:
-            hot = pd.Index(self.categories).get_indexer(column.astype(str))[:, None] == np.arange(len(self.categories))
+            hot = pd.Index(self.categories).get_indexer(pd.Index(column.astype(str)))[:, None] == np.arange(
+                len(self.categories)
+            )
             return np.where(column.isna().to_numpy()[:, None], np.nan, hot)
         if column.dtype.kind != "f":
             raise ValueError(f"Column {self.name!r} held numbers in training, but holds text here. Correct it.")

@@ -12,7 +12,16 @@ from jaxpso.reading import Reading, Table, load_table
 from jaxpso.series import periods, splits
 from jaxpso.series.columns import Covariate
 from jaxpso.series.panel import Panel, Scaling
-from jaxpso.series.schema import Frames, Schema, by_series, calendar_cycles, clocks, is_timed, regular, step_of
+from jaxpso.series.schema import (
+    Frames,
+    Schema,
+    by_series,
+    calendar_cycles,
+    clocks,
+    is_timed,
+    regular,
+    step_of,
+)
 
 MAX_CHANNELS = 1_000
 MAX_CROSSED_TARGETS = 16  # up to this many targets, each is a covariate of the others
@@ -67,12 +76,16 @@ class Dataset:
         clock = clocks(frames, timed=is_timed(table))
         rows_at = np.bincount(np.concatenate(clock))
         parts = splits.divide(split, rows_at)
-        training = [frame.iloc[: np.searchsorted(time, parts.train)] for frame, time in zip(frames.values(), clock, strict=True)]
+        training = [
+            frame.iloc[: np.searchsorted(time, parts.train)] for frame, time in zip(frames.values(), clock, strict=True)
+        ]
 
         # A series that starts after the training part is scaled on its own rows, and never scored.
         tracks = [part[name].dropna().to_numpy() for part in training for name in table.targets]
         whole = (frame[name] for frame in frames.values() for name in table.targets)
-        scaling = Scaling.fit([t if len(t) else full.dropna().to_numpy() for t, full in zip(tracks, whole, strict=True)])
+        scaling = Scaling.fit(
+            [t if len(t) else full.dropna().to_numpy() for t, full in zip(tracks, whole, strict=True)]
+        )
         scaling = dataclasses.replace(scaling, counts=scaling.counts & log)
         past, ahead = _covariates(table, pd.concat(training), covariates, known, notes)
         cycles = calendar_cycles(step) if dated and calendar else ()
@@ -88,7 +101,19 @@ class Dataset:
         harmonics = periods.harmonics(step.periods, length) if cycles else ()
         season = periods.strongest(samples[0], seasons)
         notes = [*table.notes, *notes]
-        return cls(schema, panel, frames, futures, parts, len(rows_at), length, seasons, season, harmonics, tuple(notes))
+        return cls(
+            schema,
+            panel,
+            frames,
+            futures,
+            parts,
+            len(rows_at),
+            length,
+            seasons,
+            season,
+            harmonics,
+            tuple(notes),
+        )
 
     def check_window(self, window: int, split: Sequence[float]) -> None:
         rows = max(map(len, self.frames.values()))
@@ -104,7 +129,9 @@ class Dataset:
         return origins[(panel.clock[panel.starts[:-1]] < self.split.train)[panel.track[origins]]]
 
 
-def _check_length(split: Sequence[float], parts: splits.Split, rows: int, training: int, window: int, horizon: int) -> None:
+def _check_length(
+    split: Sequence[float], parts: splits.Split, rows: int, training: int, window: int, horizon: int
+) -> None:
     needed = window + horizon + LEAST_EXAMPLES - 1
     if training >= needed and parts.valid > parts.train:
         return
@@ -138,7 +165,9 @@ def _covariates(
         else:
             fitted[name] = covariate
     if (count := sum(len(one.categories) or 1 for one in fitted.values())) > MAX_CHANNELS:
-        raise ValueError(f"The covariates make {count:,} channels; the limit is {MAX_CHANNELS:,}. Name fewer with covariates.")
+        raise ValueError(
+            f"The covariates make {count:,} channels; the limit is {MAX_CHANNELS:,}. Name fewer with covariates."
+        )
     if fitted:
         notes.append(f"The covariates are {', '.join(map(repr, fitted))}.")
     return tuple(fitted.values()), tuple(fitted[name] for name in dict.fromkeys(ahead) if name in fitted)

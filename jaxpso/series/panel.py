@@ -10,6 +10,8 @@ import functools
 
 import numpy as np
 
+DWARFING = 30  # times the usual size, beyond which a value may not set a scale
+
 
 @dataclasses.dataclass(frozen=True)
 class Scaling:
@@ -32,10 +34,17 @@ class Scaling:
         return Scaling(*(array[tracks] for array in vars(self).values()))
 
 
+def typical(sizes: np.ndarray) -> float:
+    """The mean of `sizes`, which are not negative, with any that dwarf the rest cut down."""
+    positive = sizes[sizes > 0]
+    return float(np.minimum(sizes, DWARFING * np.median(positive)).mean()) if len(positive) else 0.0
+
+
 def _measure(values: np.ndarray) -> tuple[float, float, float, bool]:
-    center, lowest = values.mean(), values.min()
-    # The mean distance from the mean gives one huge outlier less say than the standard deviation does.
-    scale = np.abs(values - center).mean() if lowest < values.max() else abs(center) or 1.0
+    middle, lowest = np.median(values), values.min()
+    reach = DWARFING * typical(np.abs(values - middle))
+    center = middle + np.clip(values - middle, -reach, reach).mean()
+    scale = typical(np.abs(values - center)) or abs(center) or 1.0
     counts = lowest == 0 or (lowest > 0 and not np.any(values % 1))
     if lowest == 0 and center > 0:
         lowest = max(values[values > 0].min(), center / 20)

@@ -18,14 +18,14 @@ def own_period(values: np.ndarray) -> int | None:
     values = values[-SAMPLE:]
     if len(values) < 12:
         return None
-    steps = np.arange(len(values))
+    steps, values = np.arange(len(values)), np.clip(values, *np.quantile(values, [0.005, 0.995]))
     level = values - np.polyval(np.polyfit(steps, values, 1), steps)
     # Changes show a fast cycle that a wandering level hides; levels show a slow one that noise hides.
     return _peak(np.diff(level)) or _peak(level)
 
 
 def _peak(values: np.ndarray) -> int | None:
-    values = np.clip(values, *np.quantile(values, [0.005, 0.995]))
+    values = np.clip(values, *np.quantile(values, [0.01, 0.99]))
     values = values - values.mean()
     covariance = np.fft.irfft(np.abs(np.fft.rfft(values, 2 * len(values))) ** 2)[: int(len(values) / 2.5) + 2]
     if covariance[0] < 1e-12:
@@ -70,10 +70,10 @@ def harmonics(calendar: Sequence[float], rows: int) -> tuple[int, ...]:
 
 
 def windows(cycles: Sequence[int], horizon: int, longest: int) -> tuple[int, ...]:
-    """Candidate windows up to `longest`, each at least half as long again as the one before.
+    """Candidate windows up to `longest`, each about twice as long as the one before.
 
     >>> windows((24, 168), horizon=24, longest=720)
-    (6, 12, 24, 48, 168, 336, 672)
+    (3, 6, 12, 24, 48, 168, 336, 672)
     """
     longest = max(min(longest, MAX_WINDOW), 1)
     seasonal = [cycle * count for count in (1, 2, 4) for cycle in sorted(cycles, reverse=True)]

@@ -50,7 +50,11 @@ def regular(table: Table, frames: Frames, step: Step, *, with_future: bool) -> t
         histories[id] = frame if end == len(frame) else frame.iloc[:end]
         if end < len(frame):
             futures[id] = frame.iloc[end:]
-    return histories, futures, notes if len(notes) <= 6 else [*notes[:5], f"And {len(notes) - 5} more such repairs."]
+    return (
+        histories,
+        futures,
+        notes if len(notes) <= 6 else [*notes[:5], f"And {len(notes) - 5} more such repairs."],
+    )
 
 
 def clocks(frames: Frames, *, timed: bool) -> list[np.ndarray]:

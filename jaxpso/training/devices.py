@@ -62,7 +62,7 @@ def program(trainer: Trainer, devices: Devices, data: Any, lanes: Lane) -> Progr
     leaves, structure = jax.tree.flatten((data, lanes))
     shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
     with _SLOTS:
-        lock, slot = _slot(trainer, devices, structure, shapes, jax.config.jax_enable_x64)
+        lock, slot = _slot(trainer, devices, structure, shapes, jax.enable_x64.value)
     with lock:
         if not slot:
             shard = functools.partial(jax.pmap, axis_name="swarm", devices=devices)

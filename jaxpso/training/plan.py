@@ -6,6 +6,7 @@ the work alone, never on a clock or a cache, so the same call always rounds the 
 """
 
 import dataclasses
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -104,7 +105,7 @@ def _specialise(widest: Trainer, trials: Sequence[Trial], repeats: float) -> lis
     if now.sum() < 2 * COMPILE:
         return []
     learners = [learner for learner, _ in Counter(t.learner for t in trials).most_common(MAX_CANDIDATES)]
-    learners += [_holding(pair) for pair in zip(learners, learners[1:], strict=False)]
+    learners += [_holding(pair) for pair in itertools.pairwise(learners)]
     micros = [widest.micro_batch] if widest.learner.whole_batch else MICRO_BATCHES
     candidates = [Trainer(one, micro) for one in dict.fromkeys([*learners, widest.learner]) for micro in micros]
 

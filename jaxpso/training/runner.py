@@ -53,7 +53,13 @@ class Runner:
     """
 
     def __init__(
-        self, data: Any, sample: Sequence[Trial], *, count: int, devices: Any = None, tiled: bool | None = None
+        self,
+        data: Any,
+        sample: Sequence[Trial],
+        *,
+        count: int,
+        devices: Any = None,
+        tiled: bool | None = None,
     ) -> None:
         self.devices = placing.resolve(devices)
         self.workers = placing.workers(self.devices)
@@ -136,10 +142,7 @@ class Runner:
         padded = [*members, *[members[0]._replace(epochs=0)] * idle]
         lanes = jax.tree.map(deal, *(lane.as_arrays() for lane in padded))
         program = placing.program(trainer, self.devices, self.data, lanes)
-        if states:
-            state = jax.tree.map(deal, *states, *states[:1] * idle)
-        else:
-            state = program.start(self.data, lanes)
+        state = jax.tree.map(deal, *states, *states[:1] * idle) if states else program.start(self.data, lanes)
         steps = np.full(count, self._steps(trainer, members[0]), np.int32)
         while True:
             state = program.advance(self.data, lanes, state, steps)

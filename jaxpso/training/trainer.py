@@ -86,8 +86,7 @@ class Trainer:
         return jax.lax.while_loop(unfinished, epoch, (state, jnp.int32(steps)))[0]
 
     def _start(self, data: Any, lane: Lane) -> State:
-        key = jax.random.wrap_key_data(jnp.stack([lane.seed, ~lane.seed]), impl="threefry2x32")
-        params, state = self.learner.init(data, lane.hyper, key)
+        params, state = self.learner.init(data, lane.hyper, hashing.to_key(lane.seed))
         zero, worst = jnp.int32(0), jnp.float32(jnp.inf)
         weights = Weights(
             params=params,

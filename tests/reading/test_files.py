@@ -80,12 +80,7 @@ def test_lone_columns_and_files_without_a_header(write, text, values):
 
 
 def test_a_grid_of_years_and_months_becomes_one_column(write):
-    grid = (
-        "Year,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec,All\n2020"
-        + ",.5" * 13
-        + "\n2021,1"
-        + ",***" * 12
-    )
+    grid = "Year,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec,All\n2020" + ",.5" * 13 + "\n2021,1" + ",***" * 12
     frame = read_series(write("Means\n" + grid))
     assert frame["value"].tolist() == [0.5] * 12 + [1]
     assert frame.index[-1] == pd.Timestamp("2021-01-01")

@@ -34,9 +34,7 @@ def test_kinds_of_data(data, index):
     pd.testing.assert_frame_equal(load_table(data, table.reading).frame, table.frame)
 
 
-@pytest.mark.parametrize(
-    "dtype", ["Int64", "Float32", "boolean", "category", "object", "string", "int8[pyarrow]"]
-)
+@pytest.mark.parametrize("dtype", ["Int64", "Float32", "boolean", "category", "object", "string", "int8[pyarrow]"])
 def test_every_numeric_type_becomes_float64(dtype):
     column = load_table(pd.Series([1, None, 0], dtype="Int64").astype(dtype)).frame["0"]
     np.testing.assert_array_equal(column.to_numpy(), np.array([1, np.nan, 0]), strict=True)

@@ -18,19 +18,10 @@ def index_of(columns, **options):
 
 @pytest.mark.parametrize(
     ("times", "form"),
-    [
-        (HOURS, form)
-        for form in ("%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%d.%m.%Y %H.%M.%S")
-    ]
-    + [
-        (HOURS, form)
-        for form in ("%B %d, %Y at %I:%M%p", "%a %b %d %H:%M:%S %Y", "%Y%m%d%H", "%Y%m%dT%H%M%S")
-    ]
+    [(HOURS, form) for form in ("%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%d.%m.%Y %H.%M.%S")]
+    + [(HOURS, form) for form in ("%B %d, %Y at %I:%M%p", "%a %b %d %H:%M:%S %Y", "%Y%m%d%H", "%Y%m%dT%H%M%S")]
     + [(DAYS, form) for form in ("%d-%b-%y", "%A, %d %B %Y", "%Y/%m/%d", "%Y%m%d", "%d%b%Y")]
-    + [
-        (MONTHS, form)
-        for form in ("%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%YM%m", "%Y%m", "%d/%m/%Y", "%m/%d/%Y")
-    ]
+    + [(MONTHS, form) for form in ("%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%YM%m", "%Y%m", "%d/%m/%Y", "%m/%d/%Y")]
     + [(WEEKS, "%G-W%V"), (pd.date_range("2023-11-01", periods=200), "%y-%m-%d")],
     ids=lambda value: value if isinstance(value, str) else "",
 )

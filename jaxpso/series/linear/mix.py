@@ -13,7 +13,7 @@ import threadpoolctl
 from jaxpso.series import blend
 from jaxpso.series.linear.ridge import PENALTIES, Inputs, Ridge, Setting, covariate_lags, fit_ridges
 from jaxpso.series.linear.view import Seen, View
-from jaxpso.series.panel import Panel, thin
+from jaxpso.series.panel import Panel, thin, typical
 from jaxpso.series.splits import Fold
 
 CHOOSING_ROWS = 6_000
@@ -21,6 +21,7 @@ FITTING_ROWS = 50_000
 SCORED_TERMS = 16_384  # origins times steps, in each fold
 CHUNK_TERMS = 2**22
 THREADS = 4
+TAMED = 10
 NEAR = 1.5  # a candidate with more than this many times the least error is left out
 
 
@@ -106,6 +107,9 @@ def choose(
 
     parts = iter(_side_by_side(errors, [(lens, fold) for lens in candidates for fold in folds]))
     table = np.concatenate([np.concatenate([next(parts) for _ in folds], 1) for _ in candidates])
+    # What every candidate gets wildly wrong, such as a sudden shift, must not decide between them.
+    difficulty = np.median(np.abs(table), 0)
+    table /= np.maximum(difficulty / (TAMED * typical(difficulty) + 1e-30), 1)
     names = [(lens, setting) for lens, settings in candidates.items() for setting in settings]
     undated = np.array([not lens.harmonics for lens, _ in names])
     recipe = _blend(names, table, np.ones(len(names), bool), loss)

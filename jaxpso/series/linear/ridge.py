@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 
 from jaxpso.series.linear.view import Seen
-from jaxpso.series.panel import thin
+from jaxpso.series.panel import thin, typical
 
 PENALTIES = (0.1, 3.0, 50.0, 1000.0)  # in rows' worth of evidence
 PILOT_PENALTY = 3.0
@@ -74,7 +74,13 @@ def covariate_lags(covariates: int, window: int) -> int:
 
 
 def fit_ridges(
-    seen: Seen, origins: np.ndarray, cut: float, settings: Sequence[Setting], season: int, lags: int, most: int
+    seen: Seen,
+    origins: np.ndarray,
+    cut: float,
+    settings: Sequence[Setting],
+    season: int,
+    lags: int,
+    most: int,
 ) -> Iterator[tuple[Setting, Ridge]]:
     """Fit each setting on at most `most` origins, with the targets observed before time `cut`."""
     panel = seen.panel
@@ -94,8 +100,10 @@ def _fit_window(
     inputs: Inputs, y: np.ndarray, observed: np.ndarray, settings: Sequence[Setting]
 ) -> Iterator[tuple[Setting, Ridge]]:
     window = inputs.lags.shape[1]
-    size = np.float32(np.abs(inputs.lags).mean() + np.abs(y).mean() / window + 1e-9)
-    center = inputs.extras.mean(0) * (np.arange(inputs.extras.shape[1]) > 0)
+    lag_sizes = np.abs(inputs.lags).mean(1)
+    wildness = lag_sizes + np.abs(y).mean(1)
+    size = np.float32(typical(lag_sizes) or typical(wildness) or 1)
+    center = np.median(inputs.extras, 0) * (np.arange(inputs.extras.shape[1]) > 0)
     # One penalty serves all inputs once they have one size; the level is held far more loosely.
     stretch = np.full(len(center), size)
     stretch[1] = 10
@@ -119,8 +127,7 @@ def _fit_window(
     # A pilot fit stands in for the targets that were not observed, and weighing each row by the inverse
     # of its error there turns least squares into nearly least absolute error, which shrugs off outliers.
     share = observed.mean(1)
-    wildness = np.abs(inputs.lags).mean(1) + np.abs(y).mean(1)
-    tame = 1 / np.maximum(wildness / (5 * np.quantile(wildness, 0.9) + 1e-3 * size), 1) ** 2
+    tame = 1 / np.maximum(wildness / (5 * typical(wildness) + 1e-3 * size), 1) ** 2
     pilot = x[:, : window + 1] @ solve(*equations(share**4 * tame, window + 1), window + 1, PILOT_PENALTY)
     y = np.where(observed, y, pilot)
     error = np.abs(y - pilot).mean(1) / share

@@ -8,10 +8,11 @@ import dataclasses
 
 import numpy as np
 
-from jaxpso.series.panel import Panel, thin
+from jaxpso.series.panel import DWARFING, Panel, thin, typical
 
 MAX_ROWS = 40_000
 CHUNK = 2**16
+SPIKE = 200.0  # in scaled units
 
 
 def _log(panel: Panel, values: np.ndarray, track: np.ndarray, *, back: bool = False) -> np.ndarray:
@@ -54,9 +55,11 @@ class View:
         pair = np.stack([rows, rows - 1])
         y, previous_y = _log(panel, panel.values[pair], panel.track[pair]) if log else panel.values[pair]
         x, previous_x = (_regressors(panel, part, harmonics) for part in pair)
+        calm = np.abs(y - previous_y) <= DWARFING * typical(np.abs(y - previous_y))
+        y, previous_y, x, previous_x = y[calm], previous_y[calm], x[calm], previous_x[calm]
         # Cochrane and Orcutt's method: a drifting level would pass for an effect in a plain regression.
         carry, effects = 1.0, np.zeros(x.shape[1])
-        for _ in range(2 if len(rows) > 2 else 0):
+        for _ in range(2 if len(y) > 2 else 0):
             changes = (x - np.float32(carry) * previous_x).astype(np.float64)
             changes -= changes.mean(0)
             gram = changes.T @ changes
@@ -89,7 +92,13 @@ class Seen:
     def window(self, origins: np.ndarray, window: int, season: int) -> tuple[np.ndarray, np.ndarray]:
         """Each origin's last value [B, 1], and its window [B, W], latest first, less that value."""
         last = self.values[origins - 1, None]
-        return last, (self.values[self.panel.before(origins, window, season)] - last).astype(np.float32)
+        lags = (self.values[self.panel.before(origins, window, season)] - last).astype(np.float32)
+        if (sizes := np.abs(lags)).max() > SPIKE:
+            # A lone value this far out is a faulty reading, which any weight would turn into a wild forecast.
+            beside = np.pad(sizes, ((0, 0), (1, 1)))
+            lone = (sizes > SPIKE) & (sizes > 10 * np.maximum(beside[:, :-2], beside[:, 2:]))
+            lags = np.where(lone, np.roll(lags, 1, 1), lags)
+        return last, lags
 
     def restore(self, forecasts: np.ndarray, origins: np.ndarray) -> np.ndarray:
         """Carry forecasts [..., B, H] out of the view."""

@@ -30,7 +30,7 @@ FINAL_EXAMPLES = 32_768  # in an epoch; each epoch draws afresh from every row
 FINAL_VALIDATION = 4096
 SCORED_TERMS = 2**23
 LEAST_EXAMPLES = 100  # with fewer, a network can only learn noise
-BLOCKS = 10
+LUCK = 0.01  # the share of the validation error that choosing on it gains by chance
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,12 +49,17 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
     *networks, untuned = _train(task, runner, [*finalists, task.untuned], seed)
     networks = [folds for folds in networks if _usable(folds)]
     if task.plain and not networks:
-        raise ValueError("The winner diverged or ran out of time in its final training. Lower learning_rate, or raise timeout.")
+        raise ValueError(
+            "The winner diverged or ran out of time in its final training. Lower learning_rate, or raise timeout."
+        )
 
     # One stack holds the finalists and, last, the untuned network.
     stack = networks + [untuned] * _usable(untuned)
     held_out = [_predictor(task, part.predictor, [folds[i] for folds in stack]) for i, part in enumerate(parts)]
-    validation = [_Sample(task, one, thin(np.sort(p.valid), FINAL_VALIDATION), p.fold.end) for one, p in zip(held_out, parts, strict=True)]
+    validation = [
+        _Sample(task, one, thin(np.sort(p.valid), FINAL_VALIDATION), p.fold.end)
+        for one, p in zip(held_out, parts, strict=True)
+    ]
     shares = np.ones(1) if task.plain else _shares(task, validation, len(networks))
     tuned = np.append(shares, np.zeros(len(stack) - len(networks)))
 
@@ -76,10 +81,15 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
 
     chosen = [folds[-1] for folds, share in zip(networks, shares, strict=True) if share]
     predictor, undated, remarks = _refit(task, runner, chosen, shares[shares > 0])
-    history = {id: frame.ffill().iloc[-max(predictor.window, undated.window if undated else 2, 8) :] for id, frame in dataset.frames.items()}
+    history = {
+        id: frame.ffill().iloc[-max(predictor.window, undated.window if undated else 2, 8) :]
+        for id, frame in dataset.frames.items()
+    }
     intervals = _calibrate(task, [*validation, *[test] * tested], tuned)
     model = Forecaster(dataset.schema, predictor, undated, intervals, history, dataset.futures, task.from_array)
-    return Conclusion(model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(test.forecast(tuned)))
+    return Conclusion(
+        model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(test.forecast(tuned))
+    )
 
 
 class _Sample:
@@ -110,7 +120,10 @@ def _different(ranked: Sequence[Params], count: int) -> list[Params]:
 
 def _full_trial(task: "Forecasting", params: Params, seeds: Seeds, part: Part) -> Trial:
     learner, lane = task.in_full(task.trial(params, seeds, part))
-    sizes = {"epoch_size": min(lane.epoch_size, FINAL_EXAMPLES), "valid_count": min(lane.valid_count, FINAL_VALIDATION)}
+    sizes = {
+        "epoch_size": min(lane.epoch_size, FINAL_EXAMPLES),
+        "valid_count": min(lane.valid_count, FINAL_VALIDATION),
+    }
     return Trial(learner, lane._replace(**sizes))
 
 
@@ -132,19 +145,21 @@ def _predictor(task: "Forecasting", bare: Predictor, networks: Sequence[Network]
 
 
 def _shares(task: "Forecasting", validation: Sequence[_Sample], count: int) -> np.ndarray:
-    """The part of each network's correction to take: none, unless the gain stands out from the noise."""
+    """The part of each network's correction to take. They add up to less than 1 where the gain is in doubt."""
     if not count or len(task.stage.parts[-1].ages) < LEAST_EXAMPLES:
         return np.zeros(count)
     linear = np.concatenate([(one.base - one.truth)[one.observed] for one in validation]).astype(np.float32)
     corrections = np.concatenate([one.corrections[:count, one.observed] for one in validation], 1)
-    shares = blend.greedy(np.vstack([linear + corrections, linear]), task.loss, rounds=12)[:count]
-    gain = task.loss(linear) - task.loss(linear + shares @ corrections)
-    # Errors at neighbouring origins are alike, so the noise is judged from long blocks of them.
-    blocks = np.array([block.mean() for block in np.array_split(gain, min(BLOCKS, len(gain)))])
-    noise = blocks.var() / max(len(blocks) - 1, 1)
-    if gain.mean() <= 0 or gain.mean() ** 2 <= noise:
+    chosen = blend.greedy(np.vstack([linear + corrections, linear]), task.loss, rounds=12)[:count]
+    # Validation rows tell good networks apart poorly, so half of the say is shared among all that help.
+    helps = (task.loss(linear + corrections / 2).mean(1) < task.loss(linear).mean()) | (chosen > 0)
+    shares = (chosen + helps * chosen.sum() / max(helps.sum(), 1)) / 2
+    before, after = task.loss(linear).mean(), task.loss(linear + shares @ corrections).mean()
+    if not after < before * (1 - LUCK / 4):
         return np.zeros(count)
-    return shares * (1 - noise / gain.mean() ** 2)
+    # These rows chose the parameters and the epochs too, so a small gain on them may be luck.
+    gain, luck = 1 - after / before, max(LUCK, task.horizon**2 / len(linear))
+    return shares * gain**2 / (gain**2 + luck**2)
 
 
 def _calibrate(task: "Forecasting", samples: Sequence[_Sample], shares: np.ndarray) -> Intervals:
@@ -179,7 +194,11 @@ def _refit(
             chosen = [dataclasses.replace(n, outcome=o) for n, o in zip(chosen, outcomes, strict=True)]
         else:
             remarks.append("Training on every row did not finish, so the networks know only the training rows.")
-    return dataclasses.replace(_predictor(task, bare, chosen), shares=tuple(shares.tolist())), undated, remarks
+    return (
+        dataclasses.replace(_predictor(task, bare, chosen), shares=tuple(shares.tolist())),
+        undated,
+        remarks,
+    )
 
 
 def _finite(weights: Any) -> bool:

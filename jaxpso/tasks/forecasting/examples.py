@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxpso.series.linear.view import waves
-from jaxpso.series.panel import Panel
+from jaxpso.series.panel import DWARFING, Panel
 from jaxpso.tasks.forecasting.learner import Data
 
 PROFILE_STEPS = 8  # of the linear forecast, shown to the network
@@ -22,20 +22,20 @@ class Describer:
     Attributes:
         unit: The scaled size of a typical error of the linear forecast. The networks work in this unit.
         spread: The typical scaled change from one step to the next.
-        span: Rows over which an origin's own spread is measured.
+        spans: Rows over which an origin's own spread is measured. The first sets its roughness.
         harmonics: The number of waves for each calendar cycle.
         targets: The number of target columns.
     """
 
     unit: float
     spread: float
-    span: int
+    spans: tuple[int, ...]
     harmonics: tuple[int, ...]
     targets: int
 
     def roughness(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """How lively each origin's recent past is [B], about 1 for a typical one."""
-        return 0.1 + 0.9 * panel.spread(origins, self.span) / self.spread
+        return np.minimum(0.1 + 0.9 * panel.spread(origins, self.spans[0]) / self.spread, DWARFING)
 
     def facts(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
         """The rows of `Data.facts`, given the linear forecasts `base` [B, H]."""
@@ -54,7 +54,7 @@ class Describer:
         named = np.arange(self.targets if 1 < self.targets <= MAX_NAMED_TARGETS else 0)
         context = [
             last[:, None] / 2,
-            np.log(roughness)[:, None],
+            *(np.log(0.02 + panel.spread(origins, span) / self.spread)[:, None] / 2 for span in self.spans),
             (base[:, shown] - last[:, None]) / self.unit,
             waves(panel.phases[origins], self.harmonics),
             panel.known[rows].reshape(len(origins), -1),

@@ -55,7 +55,7 @@ def _quantiles(sizes: np.ndarray) -> np.ndarray:
         scale[step] = (total + 2 * guess) / (count + 2)
     scale = np.maximum(scale, 1e-30)
     quantiles = np.quantile((sizes / scale)[seen], levels)[:, None] * scale
-    for step in np.flatnonzero(counts):
+    for step in np.flatnonzero(counts).tolist():
         trust = counts[step] / (counts[step] + OWN_ERRORS)
         quantiles[:, step] += trust * (np.quantile(sizes[seen[:, step], step], levels) - quantiles[:, step])
     return quantiles * beyond[:, None]

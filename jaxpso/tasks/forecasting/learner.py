@@ -53,6 +53,7 @@ class Batch(NamedTuple):
     x: jax.Array
     context: jax.Array | None
     base: Any  # [B, H], the forecast that the network corrects
+    last: Any  # [B, 1], the window's latest value
     unit: Any  # [B, 1], the size of a correction of 1
     truth: jax.Array  # [B, H]
     scored: jax.Array  # [B, H]
@@ -67,7 +68,9 @@ class ForecastLearner(Learner):
     squared: bool
 
     @classmethod
-    def of(cls, params: dict[str, Any], model: str, horizon: int, squared: bool, channels: int, season: int) -> tuple["ForecastLearner", Hyper]:
+    def of(
+        cls, params: dict[str, Any], model: str, horizon: int, squared: bool, channels: int, season: int
+    ) -> tuple["ForecastLearner", Hyper]:
         """The tightest learner for `params`, and its traced numbers."""
         window = params["window"]
         stride = {"plain": 1, "conv2d": season}.get(model) or math.ceil(window / POSITIONS)
@@ -128,24 +131,32 @@ class ForecastLearner(Learner):
         x = _take(data.channels[:, : size.channels], jnp.maximum(origin - 1 - lag, first))
         read = ((lag < hyper["window"]) & (column < hyper["stride"]))[..., None]
         is_target = np.arange(size.channels)[None, None] == 0
-        read &= np.arange(size.channels)[None, None] < hyper["channels"]
-        context, base, unit = None, 0.0, 1.0
+        read = read & (np.arange(size.channels)[None, None] < hyper["channels"])
+        context, base, last, unit = None, None, x[:, 0, :1], None
         if not self.plain:
             units, base, context = jnp.split(_take(data.facts, examples), [4, 4 + self.horizon], 1)
             unit = jax.lax.dynamic_slice_in_dim(units, hyper["scaling"], 1, 1)
-            change, level = x[..., :1] - x[:, :1, :1], units[:, 3:, None]
+            change, level = x[..., :1] - last[..., None], units[:, 3:, None]
             logged = level * jnp.log(jnp.maximum(1 + change / level, 0.01))
             change = jnp.where(hyper["scaling"] == OPTIONS["scaling"].index("log"), logged, change)
             x = jnp.where(is_target, jnp.clip(change / unit[..., None], -INPUT_CLIP, INPUT_CLIP), x)
         x = jnp.where(read, x, 0).reshape(len(x), size.positions, size.stride, size.channels)
-        return Batch(x.swapaxes(2, 3) if self.model == "conv2d_sensors" else x, context, base, unit, truth, scored)
+        return Batch(
+            x.swapaxes(2, 3) if self.model == "conv2d_sensors" else x, context, base, last, unit, truth, scored
+        )
 
     def forecast(self, params: Any, batch: Batch, hyper: Hyper, noise: jax.Array | None = None) -> jax.Array:
         """Scaled forecasts [B, H]."""
         sizes = self._true_sizes(batch, hyper)
-        return batch.base + batch.unit * self._network().apply({"params": params}, batch.x, hyper, noise=noise, **sizes)
+        output: Any = self._network().apply({"params": params}, batch.x, hyper, noise=noise, **sizes)
+        if self.plain:
+            return output
+        # The last output damps or amplifies the whole move that the linear model expects.
+        return batch.base + batch.unit * output[:, :-1] + jnp.tanh(output[:, -1:]) * (batch.base - batch.last)
 
-    def loss(self, params: Any, state: Any, batch: Batch, hyper: Hyper, noise: jax.Array) -> tuple[jax.Array, jax.Array, Any]:
+    def loss(
+        self, params: Any, state: Any, batch: Batch, hyper: Hyper, noise: jax.Array
+    ) -> tuple[jax.Array, jax.Array, Any]:
         error = jnp.where(batch.scored, self.forecast(params, batch, hyper, noise) - batch.truth, 0)
         losses = error**2
         if not self.plain:
@@ -161,7 +172,7 @@ class ForecastLearner(Learner):
     def _network(self) -> ConvNet:
         size = self.envelope
         return ConvNet(
-            outputs=self.horizon,
+            outputs=self.horizon + (not self.plain),
             filters=size.filters,
             kernel_size=size.kernel_size,
             blocks=size.blocks,
@@ -173,7 +184,11 @@ class ForecastLearner(Learner):
     def _true_sizes(self, batch: Batch, hyper: Hyper) -> dict[str, Any]:
         stride, channels = hyper["stride"], hyper["channels"]
         folded = {"conv2d": (channels,), "conv2d_sensors": (stride,)}.get(self.model, (stride, channels))
-        return {"length": (hyper["window"] + stride - 1) // stride, "channels": folded, "context": batch.context}
+        return {
+            "length": (hyper["window"] + stride - 1) // stride,
+            "channels": folded,
+            "context": batch.context,
+        }
 
 
 def _take(array: Any, index: jax.Array) -> jax.Array:

@@ -77,15 +77,18 @@ class Forecaster:
         if level is not None:
             width = self.intervals.half_width(level, predictor.describer.roughness(panel, origins), panel.target)
             floor = np.minimum(panel.floor(origins)[:, None], parts["forecast"])
-            parts |= {"lower": np.maximum(parts["forecast"] - width, floor), "upper": parts["forecast"] + width}
+            parts |= {
+                "lower": np.maximum(parts["forecast"] - width, floor),
+                "upper": parts["forecast"] + width,
+            }
         # [series * targets, H] becomes [series * H, targets].
-        width = len(self.schema.targets)
+        targets = len(self.schema.targets)
         parts = {
-            name: panel.unscale(part, origins).reshape(-1, width, self.horizon).swapaxes(1, 2).reshape(-1, width)
+            name: panel.unscale(part, origins).reshape(-1, targets, self.horizon).swapaxes(1, 2).reshape(-1, targets)
             for name, part in parts.items()
         }
         if level is None and (self.from_array if history is None else is_array(history)) and None in frames:
-            return parts["forecast"][:, 0] if width == 1 else parts["forecast"]
+            return parts["forecast"][:, 0] if targets == 1 else parts["forecast"]
         return self._labelled(parts, times)
 
     def save(self, path: storage.PathLike) -> None:
@@ -116,8 +119,14 @@ class Forecaster:
     def _check_length(self, predictor: Predictor, rows: int) -> None:
         wanted = max([predictor.network_window, *(linear.window for linear in predictor.linear)])
         if rows < wanted and self.schema.ids == (None,):
-            if not predictor.linear or rows < min(wanted, max(linear.season for linear in predictor.linear)) or rows < 2:
-                raise ValueError(f"The history has {rows:,} rows, but the model's window is {wanted:,}. Give more rows.")
+            if (
+                not predictor.linear
+                or rows < min(wanted, max(linear.season for linear in predictor.linear))
+                or rows < 2
+            ):
+                raise ValueError(
+                    f"The history has {rows:,} rows, but the model's window is {wanted:,}. Give more rows."
+                )
             warnings.warn(
                 f"The history has {rows:,} rows and the model reads {wanted:,}, so its oldest rows stand in for "
                 "the rest. Give more rows for a better forecast.",

@@ -39,7 +39,9 @@ class Members:
     def __call__(self, data: Data, count: int) -> np.ndarray:
         """Each member's forecasts [members, count, H] for the first `count` examples."""
         size, data = 1 if count == 1 else CHUNK, jax.device_put(data)
-        chunks = [np.minimum(np.arange(first, first + size, dtype=np.int32), count - 1) for first in range(0, count, size)]
+        chunks = [
+            np.minimum(np.arange(first, first + size, dtype=np.int32), count - 1) for first in range(0, count, size)
+        ]
         return np.concatenate([_forecast(self.learner, *self._placed, data, chunk) for chunk in chunks], 1)[:, :count]
 
     @functools.cached_property
@@ -75,7 +77,7 @@ class Predictor:
     @property
     def window(self) -> int:
         """The most rows before an origin that any part reads."""
-        return max(self.network_window, self.describer.span + 1, *(one.window for one in self.linear))
+        return max(self.network_window, max(self.describer.spans) + 1, *(one.window for one in self.linear))
 
     def base(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """The linear forecasts [B, H]."""

@@ -50,7 +50,7 @@ class Scorer:
 
     def backtest(self, forecasts: np.ndarray) -> Backtest:
         steps = pd.DataFrame(self._errors(forecasts, 0), index=pd.RangeIndex(1, forecasts.shape[1] + 1, name="step"))
-        return Backtest(steps[self.observed.any(0)], self._listed(forecasts))
+        return Backtest(steps.iloc[np.flatnonzero(self.observed.any(0))], self._listed(forecasts))
 
     def _errors(self, scaled: np.ndarray, axis: int | None) -> dict[str, np.ndarray]:
         forecasts = self.dataset.panel.unscale(scaled, self.origins)

@@ -10,7 +10,7 @@ from jaxpso.series import linear
 from jaxpso.series.blend import Loss
 from jaxpso.series.dataset import Dataset
 from jaxpso.series.linear import Linear, Menu
-from jaxpso.series.panel import thin
+from jaxpso.series.panel import thin, typical
 from jaxpso.series.splits import Fold, rolling
 from jaxpso.tasks.forecasting import examples
 from jaxpso.tasks.forecasting.examples import Describer
@@ -49,15 +49,17 @@ class LinearPath:
 def describe(dataset: Dataset, mixes: tuple[Linear, ...], window: int | None) -> Describer:
     """Measure, on the training rows, the sizes that keep the networks' numbers near 1."""
     panel = dataset.panel
-    span = max(min(max(panel.horizon, dataset.season, 12), 512, dataset.length // 3, (window or 513) - 1), 1)
+    longest = max(min(dataset.length // 3, (window or 513) - 1), 1)
+    usual = max(panel.horizon, dataset.season, 12)
+    spans = tuple(min(span, longest) for span in (usual, 2, 8, 4 * usual))
     harmonics = tuple(min(count, MOST_WAVES) for count in dataset.harmonics)
     origins = thin(panel.origins(0, dataset.split.train), 2048)
-    spread = float(panel.spread(origins, span).mean()) or 1.0
-    describer = Describer(1.0, spread, span, harmonics, len(dataset.schema.targets))
+    spread = typical(panel.spread(origins, spans[0])) or 1.0
+    describer = Describer(1.0, spread, spans, harmonics, len(dataset.schema.targets))
     if not mixes:  # a plain network takes standardised values
         return dataclasses.replace(describer, unit=float(panel.values[panel.clock < dataset.split.train].std()) or 1.0)
     truth, observed = panel.truth(origins, dataset.split.train)
-    error = np.abs(Predictor(mixes, describer).base(panel, origins) - truth)[observed].mean()
+    error = typical(np.abs(Predictor(mixes, describer).base(panel, origins) - truth)[observed])
     return dataclasses.replace(describer, unit=float(max(3 * error, spread / 10, 1e-6)))
 
 

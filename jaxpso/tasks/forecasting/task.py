@@ -126,7 +126,9 @@ class Forecasting(Task):
             if name == "window":
                 checked[name] = checks.whole(name, value, 1, MAX_WINDOW)
             else:
-                checked[name] = checks.one_of(name, value, OPTIONS[name]) if name in OPTIONS else check_number(name, value)
+                checked[name] = (
+                    checks.one_of(name, value, OPTIONS[name]) if name in OPTIONS else check_number(name, value)
+                )
         self.dataset.check_window(checked["window"], self._split)
         return checked | {"kernel_size": min(checked["kernel_size"], checked["window"])}
 
@@ -150,7 +152,9 @@ class Forecasting(Task):
             train_count=count,
             epoch_size=min(count, self.epoch_size // len(self.folds) or 1) if bounded else count,
             valid_start=part.start + len(part.ages),
-            valid_count=min(len(part.valid), max(self.epoch_size // 4, SEARCH_VALIDATION)) if bounded else len(part.valid),
+            valid_count=min(len(part.valid), max(self.epoch_size // 4, SEARCH_VALIDATION))
+            if bounded
+            else len(part.valid),
             epochs=self.epochs,
             patience=self.patience,
         )

@@ -1,0 +1,95 @@
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from jaxpso.training import Lane, Learner, Plan, Runner, Trial
+
+
+@dataclasses.dataclass(frozen=True)
+class Walker(Learner):
+    """One weight that moves by its learning rate at each step, and is best at `data`. It counts its passes."""
+
+    def cost(self):
+        return 1000.0 * self.sizes[0], 1.0
+
+    def init(self, data, hyper, key):
+        return jnp.float32(0), jnp.int32(0)
+
+    def optimizer(self, hyper):
+        return optax.sgd(hyper["learning_rate"])
+
+    def gather(self, data, hyper, examples):
+        return jnp.full(examples.shape, data[0])
+
+    def loss(self, params, state, batch, hyper, noise):
+        return jnp.full(batch.shape, -params), jnp.ones_like(batch), state + 1
+
+    def metric(self, params, state, batch, hyper):
+        return jnp.abs(batch - params), jnp.ones_like(batch)
+
+
+BEST = np.array([3.0], np.float32)
+
+
+def trial(rate, *, size=1, epochs=10, patience=2, examples=32, batch_size=32):
+    return Trial(
+        Walker((size,)),
+        Lane({"learning_rate": rate}, 0, 0, batch_size, 0, examples, examples, 0, 5, epochs, patience),
+    )
+
+
+@pytest.mark.parametrize("tiled", [True, False])
+def test_each_particle_stops_on_its_own_and_keeps_its_best_epoch(tiled):
+    trials = [
+        trial(1.0),
+        trial(3.0),
+        trial(0.25),
+        trial(1.0, patience=0),
+        trial(np.nan),
+        trial(1.0, patience=4),
+    ]
+    outcomes = Runner(BEST, trials, count=6, tiled=tiled).train(trials, keep=True)
+    assert [(o.epochs, o.kept_epoch, o.score) for o in outcomes] == [
+        (5, 3, 0),
+        (3, 1, 0),
+        (10, 10, 0.5),
+        (10, 10, 7),
+        (1, 0, np.inf),
+        (7, 3, 0),
+    ]
+    assert [float(o.state.kept[0]) for o in outcomes[:4]] == [3, 3, 2.5, 10]
+    assert outcomes[0].state.kept[1] * 2 == outcomes[1].state.kept[1] * 6  # other state is kept with the weights
+
+
+@pytest.mark.parametrize("tiled", [True, False])
+def test_kept_states_resume_in_another_company(tiled):
+    short = [trial(rate, epochs=2) for rate in (0.125, 0.25, 0.5)]
+    runner = Runner(BEST, short, count=3, tiled=tiled)
+    first = runner.train(short, keep=True)
+    resumed = runner.train([trial(0.25, epochs=6)], resume=first[1:2])
+    assert resumed == runner.train([trial(0.25, epochs=6)])
+    assert resumed[0].score == 1.5
+
+
+def test_a_runner_that_is_told_to_stop_leaves_a_trial_unfinished():
+    endless = [trial(1e-9, epochs=10**5, patience=0, examples=10**6)]
+    runner = Runner(BEST, endless, count=1)
+    answers = iter([False, True])
+    runner.should_stop = lambda: next(answers)
+    assert not runner.train(endless)[0].finished
+
+
+def test_a_plan_specialises_only_where_that_repays_a_compilation():
+    trials = [trial(1.0, size=size, examples=1000) for size in (10, 100)]
+    assert len(Plan.make(trials, count=2, tiled=True).trainers) == 1
+    assert len(Plan.make(trials, count=10_000, tiled=False).trainers) == 1
+    plan = Plan.make(trials, count=10_000, tiled=True)
+    assert [plan.assign(trial(1.0, size=size)).learner.sizes[0] for size in (5, 10, 11, 200)] == [
+        10,
+        10,
+        100,
+        200,
+    ]
