@@ -60,7 +60,7 @@ TASK: Flags = {
     "ensemble": {"type": int, "help": "the most networks in the final model (6)"},
     "epochs": {"type": int, "help": "the most epochs in a trial (8)"},
     "patience": {"type": _or_none, "help": "epochs without gain that stop a trial, or none (2)"},
-    "epoch_size": {"type": _or_none, "help": "the most examples in a trial's epoch, or none (4096)"},
+    "epoch_size": {"type": _or_none, "help": "the most examples in a trial's epoch, or none (2048)"},
     "final_epochs": {"type": int, "help": "the most epochs for the best parameters (100)"},
 }
 SEARCH: Flags = {

@@ -15,8 +15,8 @@ from jaxpso.training import Outcome, Runner, Trial, devices
 
 FRESH_SEEDS = 3
 PLANNED_ITERATIONS = 8  # a constant, so that a longer search compiles no more and begins the same
-PLANNED_SAMPLE = 48
-RANKED = 90
+PLANNED_SAMPLE = 200
+RANKED = 300
 SEARCH, FRESH = 0, 1  # streams of seeds
 
 

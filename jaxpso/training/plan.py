@@ -6,9 +6,8 @@ the work alone, never on a clock or a cache, so the same call always rounds the 
 """
 
 import dataclasses
-import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,13 +16,13 @@ from jaxpso.training.learner import Learner, Trial
 from jaxpso.training.trainer import Trainer
 
 # One CPU core, in seconds. Only the ratios matter to a plan.
-COMPILE = 1.0
+COMPILE = 1.5
 PASS = 6e-6
 MULTIPLY_ADD = 8e-11  # of the forward pass, its share of the backward pass included
 WEIGHT = 1e-9
 
 MICRO_BATCHES = (16, 32, 64)
-MAX_CANDIDATES = 64
+CANDIDATES = 400
 BYTES_PER_WEIGHT = 4 * 12  # parameters, moments, gradients and kept copies, in and out
 
 
@@ -104,12 +103,15 @@ def _specialise(widest: Trainer, trials: Sequence[Trial], repeats: float) -> lis
     now = np.array([seconds(widest, trial) for trial in trials]) * repeats
     if now.sum() < 2 * COMPILE:
         return []
-    learners = [learner for learner, _ in Counter(t.learner for t in trials).most_common(MAX_CANDIDATES)]
-    learners += [_holding(pair) for pair in itertools.pairwise(learners)]
+    # Each candidate is tight in a few sizes, where it copies some trial, and the widest in the rest.
+    sizes, random = np.array([trial.learner.sizes for trial in trials]), np.random.default_rng(0)
+    shape = CANDIDATES, sizes.shape[1]
+    tight = random.random(shape) < random.random((CANDIDATES, 1))
+    drawn = np.where(tight, np.take_along_axis(sizes, random.integers(len(sizes), size=shape), 0), sizes.max(0))
     micros = [widest.micro_batch] if widest.learner.whole_batch else MICRO_BATCHES
-    candidates = [Trainer(one, micro) for one in dict.fromkeys([*learners, widest.learner]) for micro in micros]
+    envelopes = np.unique(np.vstack([drawn, sizes[:CANDIDATES]]), axis=0)
+    candidates = [Trainer(widest.learner.with_sizes(one), micro) for one in envelopes for micro in micros]
 
-    sizes = np.array([trial.learner.sizes for trial in trials])
     examples = np.array([trial.lane.epoch_size * trial.lane.epochs for trial in trials]) * repeats
     batch_sizes, batch_of = np.unique([trial.lane.batch_size for trial in trials], return_inverse=True)
     costs = np.array([[example_seconds(one, size) for size in batch_sizes.tolist()] for one in candidates])

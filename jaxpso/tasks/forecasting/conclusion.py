@@ -111,11 +111,14 @@ def _usable(folds: Sequence[Network]) -> bool:
 
 
 def _different(ranked: Sequence[Params], count: int) -> list[Params]:
-    """The best of each structure among the better trials, since near-copies add nothing to a mean."""
-    best: dict[Any, Params] = {}
-    for params in ranked[: max(len(ranked) // 2, count)]:
-        best.setdefault(tuple(params.get(name) for name in ("window", "scaling", "covariates", "blocks")), params)
-    return list(best.values())[:count]
+    """The best of each window and then of each structure, since near-copies add nothing to a mean."""
+    chosen: dict[int, None] = {}
+    for names in ("window",), ("window", "scaling", "covariates", "blocks"):
+        best: dict[Any, int] = {}
+        for place, params in enumerate(ranked):
+            best.setdefault(tuple(map(params.get, names)), place)
+        chosen |= dict.fromkeys(list(best.values())[: count if chosen else (count + 1) // 2])
+    return [ranked[place] for place in list(chosen)[:count]]
 
 
 def _full_trial(task: "Forecasting", params: Params, seeds: Seeds, part: Part) -> Trial:

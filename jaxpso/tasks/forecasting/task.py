@@ -26,7 +26,7 @@ MAX_HORIZON = 10_000
 MAX_WINDOW = 20_000
 LINEAR_WINDOW = 720
 NETWORK_WINDOW = 336
-SEARCH_EXAMPLES = 4096  # in an epoch of the search
+SEARCH_EXAMPLES = 2048  # in an epoch of the search
 SEARCH_VALIDATION = 1024
 
 
@@ -150,9 +150,9 @@ class Forecasting(Task):
             batch_size=params["batch_size"],
             train_start=part.start,
             train_count=count,
-            epoch_size=min(count, self.epoch_size // len(self.folds) or 1) if bounded else count,
+            epoch_size=min(count, self.epoch_size) if bounded else count,
             valid_start=part.start + len(part.ages),
-            valid_count=min(len(part.valid), max(self.epoch_size // 4, SEARCH_VALIDATION))
+            valid_count=min(len(part.valid), max(self.epoch_size // 2, SEARCH_VALIDATION))
             if bounded
             else len(part.valid),
             epochs=self.epochs,
