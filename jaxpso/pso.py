@@ -92,6 +92,10 @@ class PSO:
         """The AlexNet paper's swarm: inertia 0.792, c1 = c2 = 1.494, reflected."""
         return cls(inertia=0.792, final_inertia=None, cognitive=1.494, social=1.494, bounds="reflect")
 
+    @classmethod
+    def for_functions(cls) -> "PSO":
+        """The default for functions, which get thousands of evaluations where a network gets hundreds."""
+
     def init(
         self, key: jax.Array, *, particles: int, dimensions: int, iterations: Any = 15, start: Any = None
     ) -> Swarm:
@@ -135,12 +139,14 @@ def _init(pso: PSO, key: jax.Array, start: jax.Array, iterations: Any, shape: tu
     chance = position[: len(start)]
     position = position.at[: len(start)].set(jnp.where(jnp.isnan(start), chance, start).astype(float))
     velocity = pso.initial_velocity * hashing.uniform(_words(seed, shape)).astype(float)
+    # Built from the seed, every field varies as the key does, which `shard_map` asks of a loop's state.
+    zeros = jnp.zeros(shape[0], jnp.int32) * seed.astype(jnp.int32)
     return Swarm(
         position=position,
         velocity=velocity,
         personal_position=position,
-        personal_fitness=jnp.full(shape[0], jnp.inf, position.dtype),
-        streak=jnp.zeros(shape[0], jnp.int32),
+        personal_fitness=zeros.astype(position.dtype) + jnp.inf,
+        streak=zeros,
         iteration=jnp.int32(0),
         iterations=jnp.int32(iterations),
         seed=seed,

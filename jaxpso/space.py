@@ -158,7 +158,7 @@ class Space:
         pairs = zip(self.leaves, self.slices, strict=True)
         return [leaf.decode(position[part], xp) if is_dimension(leaf) else leaf for leaf, part in pairs]
 
-    def decode(self, position: jax.Array) -> Any:
+    def decode(self, position: Any) -> Any:
         """The parameters at a position [size], as JAX arrays. Works under `jit` and `vmap`."""
         return self._structure.unflatten(self._values(jnp.asarray(position), jnp))
 

@@ -12,7 +12,7 @@ import math
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -67,15 +67,15 @@ def save(value: Any, path: PathLike) -> None:
         shutil.rmtree(folder / earlier, ignore_errors=True)
 
 
-def load(path: PathLike, classes: Iterable[type]) -> Any:
-    """Load what `save` wrote."""
+def load(path: PathLike, classes: Mapping[str, Callable[..., Any]]) -> Any:
+    """Load what `save` wrote, building each dataclass by its name in `classes`."""
     folder = Path(path).expanduser().resolve()
     manifest = _manifest(folder)
     try:
         target = {name: np.zeros(*form) for name, form in manifest["shapes"].items()}
         with _checkpointer() as checkpointer:
             arrays = checkpointer.restore(folder / manifest["arrays"] / "orbax", {"format": np.array([0]), **target})
-        return _decode(manifest["value"], arrays, {cls.__name__: cls for cls in classes})
+        return _decode(manifest["value"], arrays, classes)
     except Exception as error:  # Orbax raises bare exceptions too
         raise ValueError(f"{path} is damaged and cannot be loaded: {str(error)[:200]}") from error
 
@@ -161,7 +161,7 @@ def _zone(zone: Any) -> str | None:
     return None if zone is None else str(zone if fixed is None else datetime.timezone(fixed))
 
 
-def _decode(node: Any, arrays: dict[str, np.ndarray], classes: dict[str, type]) -> Any:
+def _decode(node: Any, arrays: dict[str, np.ndarray], classes: Mapping[str, Callable[..., Any]]) -> Any:
     def each(nodes: Iterable[Any]) -> list[Any]:
         return [_decode(one, arrays, classes) for one in nodes]
 

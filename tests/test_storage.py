@@ -38,14 +38,14 @@ def test_frames_keep_their_times_and_missing_values(zone, tmp_path):
     index = pd.date_range("2024-03-30", periods=40, freq="h", tz=zone, name="at")
     frame = pd.DataFrame({"x": [np.nan, *range(39)], "kind": ["a", None] * 20}, index)
     storage.save({(1, "id"): frame}, tmp_path)
-    pd.testing.assert_frame_equal(storage.load(tmp_path, [])[1, "id"], frame, check_freq=False)
+    pd.testing.assert_frame_equal(storage.load(tmp_path, {})[1, "id"], frame, check_freq=False)
 
 
 def test_saving_replaces_an_earlier_save_and_keeps_what_was_put_beside_it(tmp_path):
     storage.save(np.arange(50), tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     storage.save(np.arange(60), tmp_path)
-    assert len(storage.load(tmp_path, [])) == 60
+    assert len(storage.load(tmp_path, {})) == 60
     assert (tmp_path / "notes.txt").read_text() == "mine"
     assert len(list(tmp_path.iterdir())) == 3
 
@@ -59,7 +59,7 @@ def test_a_failed_save_leaves_the_earlier_one(tmp_path, monkeypatch):
     monkeypatch.setattr(storage.os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
         storage.save("second", tmp_path)
-    assert storage.load(tmp_path, []) == "first"
+    assert storage.load(tmp_path, {}) == "first"
     assert len(list(tmp_path.iterdir())) == 2
 
 

@@ -58,7 +58,7 @@ TASK: Flags = {
     "log": {**_SWITCH, "help": "allow logarithms for a positive series (yes)"},
     "folds": {"type": int, "help": "rolling validation periods (1, or 3 for short data)"},
     "ensemble": {"type": int, "help": "the most networks in the final model (6)"},
-    "epochs": {"type": int, "help": "the most epochs in a trial (8)"},
+    "epochs": {"type": value, "help": "the most epochs in a trial, or auto or volatility (8)"},
     "patience": {"type": _or_none, "help": "epochs without gain that stop a trial, or none (2)"},
     "epoch_size": {"type": _or_none, "help": "the most examples in a trial's epoch, or none (2048)"},
     "final_epochs": {"type": int, "help": "the most epochs for the best parameters (100)"},

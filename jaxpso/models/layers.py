@@ -176,15 +176,23 @@ def kept(shape: tuple[int, ...], rate: Any, noise: jax.Array) -> jax.Array:
     return words >= (jnp.float32(rate) * 2.0**32).astype(jnp.uint32)
 
 
+def dropout(x: jax.Array, rate: Any, key: jax.Array) -> jax.Array:
+    """Drop units of `x` [batch, ...] at a `rate` that may be traced, which Flax's own layers do not allow."""
+    noise = hashing.fold(hashing.from_key(key), np.arange(len(x)))
+    return jnp.where(kept(x.shape, rate, noise).reshape(x.shape), x / (1 - rate), 0)
+
+
 class Dropout(nn.Module):
-    """Dropout whose rate may be traced, which Flax's own does not allow."""
+    """Takes the place of `flax.linen.Dropout` where the rate is traced."""
+
+    rate: Any
+    deterministic: bool | None = None
 
     @nn.compact
-    def __call__(self, x: jax.Array, rate: Any, *, train: bool) -> jax.Array:
-        if not train:
+    def __call__(self, x: jax.Array, deterministic: bool | None = None) -> jax.Array:
+        if nn.merge_param("deterministic", self.deterministic, deterministic):
             return x
-        noise = hashing.fold(hashing.from_key(self.make_rng("dropout")), np.arange(len(x)))
-        return jnp.where(kept(x.shape, rate, noise).reshape(x.shape), x / (1 - rate), 0)
+        return dropout(x, self.rate, self.make_rng("dropout"))
 
 
 @jax.custom_vjp

@@ -24,6 +24,7 @@ def evaluate(task: Task, configs: Iterable[Mapping[str, Any]], *, seed: int = 0,
     True
     """
     check_task(task)
+    task.check_epochs_known()
     if isinstance(configs, Mapping):
         raise ValueError("configs must be a list of parameter dicts. Wrap a single one as [params].")
     seeds = Seeds.of(checks.whole("seed", seed, 0))
@@ -39,7 +40,7 @@ def fit(task: Task, params: Mapping[str, Any] | None = None, *, seed: int = 0, d
     """Train one model from known parameters, such as an earlier result's `best_params`, on all of a task's rows."""
     check_task(task)
     seed, complete = checks.whole("seed", seed, 0), task.complete(params or {})
-    sample = [trial for one in (complete, task.untuned) for trial in task.trials(one, Seeds.of(seed))]
+    sample = [trial for one in (complete, task.baseline(complete)) for trial in task.trials(one, Seeds.of(seed))]
     return task.conclude(Runner(task.data(), sample, count=len(sample), devices=devices), [complete], seed).model
 
 

@@ -13,12 +13,10 @@ from tqdm.auto import tqdm
 from jaxpso import checks, hashing
 from jaxpso.pso import PSO
 from jaxpso.search import loop
+from jaxpso.search.function import FunctionProblem
 from jaxpso.search.loop import Callback, History, Iteration, Stopping
 from jaxpso.search.problem import Problem
-from jaxpso.search.result import Result
-from jaxpso.search.tuning import Tuning
-from jaxpso.tasks.base import Task
-from jaxpso.tasks.forecasting import Forecasting
+from jaxpso.search.result import OWN_COLUMNS, Result
 
 MAX_PARTICLES = 1_000_000
 SEARCH_SHARE, FINALISTS_SHARE, TRAINING_SHARE = 0.5, 0.6, 0.85  # of the timeout, at which each must end
@@ -32,6 +30,7 @@ def optimize(
     iterations: int = 15,
     seed: int = 0,
     pso: PSO | None = None,
+    maximize: bool = False,
     start: Sequence[Any] = (),
     repeats: int = 1,
     halving: bool = False,
@@ -46,12 +45,15 @@ def optimize(
     """Search `space` for the best parameters of `problem`.
 
     Args:
-        problem: A task. Bare data stands for `Forecasting(data, **task_options)`.
-        space: Dimensions by name, which override the task's own. A plain value pins a name.
+        problem: A task, or a JAX function `f(params, key)` that returns a scalar. Bare data stands for
+            `Forecasting(data, **task_options)`.
+        space: For a task, dimensions by name, which override its own; a plain value pins a name. For a
+            function, any pytree of dimensions and pinned values.
         particles: The size of the swarm.
         iterations: The most iterations.
         seed: The same seed gives the same result on the same devices.
-        pso: The swarm's settings.
+        pso: The swarm's settings. None takes `PSO()` for a task and `PSO.for_functions()` for a function.
+        maximize: Look for a function's highest value.
         start: Parameters at which the first particles start. Names left out are drawn as usual.
         repeats: Evaluations of each position, on different seeds, whose mean is its value.
         halving: Stop the worse half of each iteration's particles after a quarter of the epochs, and
@@ -76,9 +78,23 @@ def optimize(
     repeats, callbacks = checks.whole("repeats", repeats, 1, 1000), _callbacks(callbacks)
     if not isinstance(pso, PSO | None):
         raise ValueError(f"pso must be a jaxpso.PSO, got {pso!r}.")
-    task = _task(problem, task_options)
-    posed = Tuning(task, space, particles=particles, seed=seed, repeats=repeats, halving=halving, device_list=devices)
-    pso = pso or PSO()
+    shared: dict[str, Any] = {"seed": seed, "repeats": repeats, "device_list": devices}
+    posed: Problem
+    if callable(problem):
+        if unused := [*task_options, *["halving"] * halving]:
+            raise ValueError(f"optimize has no option {', '.join(unused)} for a function.")
+        posed, pso = FunctionProblem(problem, space, maximize=maximize, **shared), pso or PSO.for_functions()
+    else:
+        posed = _tuning(
+            problem,
+            task_options | {"maximize": True} if maximize else task_options,
+            space,
+            particles=particles,
+            halving=halving,
+            **shared,
+        )
+        pso = pso or PSO()
+    start = [start] if isinstance(start, dict) else start
     given = np.reshape([posed.space.encode(params) for params in start], (len(start), posed.space.size))
     key = hashing.to_key(hashing.derive(seed))
     swarm = pso.init(key, particles=particles, dimensions=posed.space.size, iterations=iterations, start=given)
@@ -90,6 +106,7 @@ def optimize(
         disable=None if progress is None else not progress,
     ) as bar:
         posed.stop_at(stopping.deadline)
+        posed.prepare()
         history = loop.search(
             posed, pso, swarm, stopping, callbacks if bar.disable else [_reporter(bar, posed), *callbacks]
         )
@@ -108,21 +125,25 @@ def optimize(
         stop_reason=history.stop_reason,
         elapsed=time.monotonic() - started,
         notes=posed.notes,
+        epoch_budget=posed.epoch_budget,
         conclusion=conclusion,
     )
 
 
-def _task(problem: Any, options: dict[str, Any]) -> Task:
+def _tuning(problem: Any, options: dict[str, Any], space: Any, **settings: Any) -> Problem:
+    # A function's search has no need of Flax, which is slow to import.
+    from jaxpso.search.tuning import Tuning
+    from jaxpso.tasks.base import Task
+    from jaxpso.tasks.forecasting import Forecasting
+
     own = [name for name in inspect.signature(optimize).parameters if name not in ("problem", "task_options")]
     for name in options:
         checks.one_of("option", name, [*own, *list(inspect.signature(Forecasting).parameters)[1:]])
     if not isinstance(problem, Task):
-        return Forecasting(problem, **options)
-    if options:
-        raise ValueError(
-            f"{', '.join(options)} must be given to the task, {type(problem).__name__}(...), not to optimize."
-        )
-    return problem
+        problem = Forecasting(problem, **options)
+    elif options:
+        raise ValueError(f"Give {', '.join(options)} to the task, {type(problem).__name__}(...), not to optimize.")
+    return Tuning(problem, space, **settings)
 
 
 def _callbacks(given: Sequence[Callback] | Callback) -> list[Callback]:
@@ -143,12 +164,9 @@ def _reporter(bar: Any, problem: Problem) -> Callable[[Iteration], None]:
 def _trials(problem: Problem, history: History) -> pd.DataFrame:
     value, status, epochs = history.scores
     iteration, particle = np.indices(value.shape).reshape(2, -1)
-    columns = {
-        "iteration": iteration,
-        "particle": particle,
-        **problem.columns(np.concatenate(list(history.positions))),
-    }
-    columns |= {"value": value.ravel(), "status": status.ravel()} | (
-        {} if epochs is None else {"epochs": epochs.ravel()}
+    first = {"iteration": iteration, "particle": particle}
+    last = {"value": value.ravel(), "status": status.ravel()} | ({} if epochs is None else {"epochs": epochs.ravel()})
+    params = problem.columns(np.concatenate(list(history.positions)))
+    return pd.DataFrame(
+        first | {f"{name}_" if name in OWN_COLUMNS else name: one for name, one in params.items()} | last
     )
-    return pd.DataFrame(columns)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jaxpso.search.budget import EpochBudget
 from jaxpso.space import Space
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class Problem(abc.ABC):
     metric: str = "value"
     maximize: bool = False
     notes: tuple[str, ...] = ()
+    epoch_budget: EpochBudget | None = None
+
+    def prepare(self) -> None:  # noqa: B027
+        """Do whatever must come before the first iteration."""
 
     def params(self, position: np.ndarray) -> Any:
         """The parameters at a position, as they are used."""

@@ -3,9 +3,12 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from jaxpso import checks, storage
+from jaxpso.search.budget import EpochBudget
+from jaxpso.search.importance import importance
 
 if TYPE_CHECKING:
     from jaxpso.tasks.base import Conclusion
@@ -17,8 +20,11 @@ _REASONS = {
     "timeout": "stopped at its share of timeout",
     "callback": "was stopped by a callback",
 }
+# The columns of trials. A parameter with one of these names gains a "_".
+OWN_COLUMNS = ("iteration", "particle", "value", "status", "epochs")
 _BASELINES = {"untuned": "the untuned network", "last value": "repeating the last value"}
 _BASELINES |= {"seasonal naive": "the seasonal naive forecast", "linear": "the linear model"}
+_BASELINES |= {"mean": "predicting the mean", "commonest class": "predicting the commonest class"}
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -34,6 +40,7 @@ class Result:
         stop_reason: "iterations", "stagnation", "target", "timeout" or "callback".
         elapsed: Seconds that the call took.
         notes: What was understood and repaired in the data.
+        epoch_budget: How the epochs were chosen, if the task left that to the search.
     """
 
     best_params: Any
@@ -44,6 +51,7 @@ class Result:
     stop_reason: str
     elapsed: float
     notes: tuple[str, ...]
+    epoch_budget: EpochBudget | None
     conclusion: "Conclusion | None"
 
     @property
@@ -55,6 +63,13 @@ class Result:
     def scores(self) -> pd.DataFrame:
         """Test errors: a row for "tuned" and one for each baseline. Empty for a function."""
         return self.conclusion.scores if self.conclusion else pd.DataFrame()
+
+    def importance(self) -> pd.Series:
+        """Each varied parameter's share of the differences between trials, largest first."""
+        finished = self.trials[self.trials["status"] != "interrupted"]
+        value = finished["value"].to_numpy()
+        fitness = np.where(np.isfinite(value), -value if self.maximize else value, np.inf)
+        return importance(finished.drop(columns=list(OWN_COLUMNS), errors="ignore"), fitness)
 
     def backtest(self, by: str = "step") -> pd.DataFrame:
         """Rolling-origin errors on the held-out rows, from the model that never trained on them.

@@ -2,12 +2,13 @@
 
 import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxpso import checks, hashing
+from jaxpso.search import budget
 from jaxpso.search.problem import Problem, Scores
 from jaxpso.space import Choice, Float, Space
 from jaxpso.tasks.base import Conclusion, Params, Seeds, Task
@@ -17,6 +18,7 @@ FRESH_SEEDS = 3
 PLANNED_ITERATIONS = 8  # a constant, so that a longer search compiles no more and begins the same
 PLANNED_SAMPLE = 200
 RANKED = 300
+BUDGET_PARTICLES = 16
 SEARCH, FRESH = 0, 1  # streams of seeds
 
 
@@ -25,7 +27,7 @@ def task_space(task: Task, overrides: Mapping[str, Any] | None) -> Space:
     if not isinstance(overrides, Mapping | None):
         raise ValueError(f"space must be a dict from names to dimensions or values, got {overrides!r}.")
     for name in overrides or {}:
-        checks.one_of("parameter", name, task.untuned)
+        checks.one_of("parameter", name, task.names)
     tree = {**task.space, **(overrides or {})}
     for name, one in tree.items():
         if isinstance(one, Float):
@@ -39,6 +41,12 @@ def task_space(task: Task, overrides: Mapping[str, Any] | None) -> Space:
                 hint = " For a range, use Float, Int or Choice." * isinstance(one, list | tuple | range)
                 raise ValueError(f"In space: {error}{hint}") from None
     return Space(tree)
+
+
+def spread_sample(space: Space) -> np.ndarray:
+    """Positions all over the space, from which envelopes are planned. Its corners make them hold everything."""
+    random = np.random.default_rng(0).random((PLANNED_SAMPLE, space.size))
+    return np.vstack([random, np.zeros(space.size), np.ones(space.size)])
 
 
 class Tuning(Problem):
@@ -71,12 +79,9 @@ class Tuning(Problem):
 
     @functools.cached_property
     def sample(self) -> list[list[Trial]]:
-        """The trials of positions all over the space, its far corner and the untuned model among them."""
-        positions = [
-            *np.random.default_rng(0).random((PLANNED_SAMPLE, self.space.size)),
-            np.ones(self.space.size),
-        ]
-        configs = [*map(self.params, positions), self.task.untuned]
+        """The trials of positions all over the space, and of the untuned model."""
+        configs = [self.params(position) for position in spread_sample(self.space)]
+        configs.append(self.task.baseline(configs[0]))
         return [self.task.trials(params, Seeds.of(0), bounded=True) for params in configs]
 
     @functools.cached_property
@@ -85,12 +90,26 @@ class Tuning(Problem):
         sample = [trial for folds in self.sample for trial in folds]
         return Runner(self.task.data(), sample, count=count, devices=self.devices)
 
+    def prepare(self) -> None:
+        if self.task.epoch_rule:
+            self.epoch_budget = budget.choose(self._scores_by_epoch(), to_the_end=self.task.epoch_rule == "auto")
+
+    def _scores_by_epoch(self) -> Iterator[np.ndarray]:
+        groups, outcomes = self.sample[:BUDGET_PARTICLES], None
+        for epoch in range(1, self.task.epochs + 1):
+            trials = [Trial(one, lane._replace(epochs=epoch, patience=0)) for folds in groups for one, lane in folds]
+            outcomes = self.runner.train(trials, keep=True, resume=outcomes)
+            if not all(outcome.finished for outcome in outcomes):
+                return
+            # Scores are errors or negated metrics, so the lowest is the best either way.
+            yield np.reshape([outcome.score for outcome in outcomes], (len(groups), -1)).mean(1)
+
     def params(self, position: np.ndarray) -> Params:
         return self.task.complete(self.space.params(position))
 
     def columns(self, positions: np.ndarray) -> dict[str, Any]:
         rows = [self.params(position) for position in positions]
-        return {name: [row[name] for row in rows] for name in self.task.untuned}
+        return {name: [row[name] for row in rows] for name in rows[0]}
 
     def stop_at(self, deadline: float) -> None:
         self.runner.should_stop = lambda: time.monotonic() > deadline
@@ -121,12 +140,14 @@ class Tuning(Problem):
             [trial for one in own for trial in self.task.trials(params, one, bounded=True)]
             for params, own in zip(map(self.params, positions), seeds, strict=True)
         ]
-        epochs = groups[0][0].lane.epochs
+        epochs = self.epoch_budget.epochs if self.epoch_budget else self.task.epochs
         rungs = sorted({epochs // 4, epochs // 2, epochs} - {0}) if halving else [epochs]
         outcomes: dict[int, list[Outcome]] = {}
         alive, width = list(range(len(groups))), len(groups[0])
         for rung in rungs:
             if outcomes:
+                if self.runner.should_stop():
+                    break
                 alive = sorted(alive, key=lambda i: _mean_score(outcomes[i]))[: (len(alive) + 1) // 2]
             trials = [Trial(learner, lane._replace(epochs=rung)) for i in alive for learner, lane in groups[i]]
             earlier = [outcome for i in alive for outcome in outcomes.get(i, ())]

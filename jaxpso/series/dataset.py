@@ -1,6 +1,7 @@
 """A user's data, read, split by time and scaled on its training rows."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -115,10 +116,15 @@ class Dataset:
             tuple(notes),
         )
 
-    def check_window(self, window: int, split: Sequence[float]) -> None:
-        rows = max(map(len, self.frames.values()))
-        training = np.bincount(self.panel.track[self.panel.clock < self.split.train], minlength=1).max()
-        _check_length(split, self.split, rows, training, window, self.schema.horizon)
+    def check_window(self, window: int, split: Sequence[float]) -> int:
+        _check_length(split, self.split, *self._longest, window, self.schema.horizon)
+        return window
+
+    @functools.cached_property
+    def _longest(self) -> tuple[int, int]:
+        """The most rows that a series has, and the most training rows."""
+        training = np.bincount(self.panel.track[self.panel.clock < self.split.train], minlength=1)
+        return max(map(len, self.frames.values())), int(training.max())
 
     def scorable(self, start: int, end: int) -> np.ndarray:
         """Origins to score from time `start` to `end`: whole horizons, unless the part is too short for them."""

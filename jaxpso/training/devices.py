@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -48,6 +48,21 @@ def replicate(data: Any, devices: Devices) -> Any:
         return jax.make_array_from_callback((len(devices), *array.shape), sharding, lambda _: array[None])
 
     return jax.tree.map(place, data)
+
+
+def sharded(function: Callable[..., jax.Array], devices: Devices) -> Callable[..., np.ndarray]:
+    """Compile a function of batches, to run on any number of rows divided among the devices."""
+    if len(devices) == 1:
+        compiled = jax.jit(function, out_shardings=jax.sharding.SingleDeviceSharding(devices[0]))
+        return lambda *batches: np.asarray(compiled(*batches))
+    mapped = jax.pmap(function, devices=devices)
+
+    def call(*batches: np.ndarray) -> np.ndarray:
+        rows = len(batches[0])
+        dealt = np.minimum(np.arange(rows + -rows % len(devices)), rows - 1).reshape(len(devices), -1)
+        return np.concatenate(np.asarray(mapped(*(batch[dealt] for batch in batches))))[:rows]
+
+    return call
 
 
 class Program(NamedTuple):

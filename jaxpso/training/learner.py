@@ -48,11 +48,11 @@ class Learner(abc.ABC):
 
     @abc.abstractmethod
     def loss(
-        self, params: Any, state: Any, batch: Any, hyper: Hyper, noise: jax.Array
+        self, params: Any, state: Any, batch: Any, hyper: Hyper, noise: jax.Array | None
     ) -> tuple[jax.Array, jax.Array, Any]:
         """Each example's summed loss [B], the number of terms in it [B], and the next state.
 
-        `noise` [B] is a random word for each example.
+        `noise` [B] is a random word for each example; None turns dropout off.
         """
 
     @abc.abstractmethod

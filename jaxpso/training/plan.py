@@ -109,7 +109,7 @@ def _specialise(widest: Trainer, trials: Sequence[Trial], repeats: float) -> lis
     tight = random.random(shape) < random.random((CANDIDATES, 1))
     drawn = np.where(tight, np.take_along_axis(sizes, random.integers(len(sizes), size=shape), 0), sizes.max(0))
     micros = [widest.micro_batch] if widest.learner.whole_batch else MICRO_BATCHES
-    envelopes = np.unique(np.vstack([drawn, sizes[:CANDIDATES]]), axis=0)
+    envelopes = dict.fromkeys(map(tuple, [*drawn, *sizes[:CANDIDATES]]))
     candidates = [Trainer(widest.learner.with_sizes(one), micro) for one in envelopes for micro in micros]
 
     examples = np.array([trial.lane.epoch_size * trial.lane.epochs for trial in trials]) * repeats

@@ -40,6 +40,11 @@ class Outcome:
     finished: bool = False
     state: Any = None
 
+    @property
+    def sound(self) -> bool:
+        """Whether a trial whose state was kept ran to its end, with finite weights."""
+        return self.finished and all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.state.kept))
+
 
 class Runner:
     """Trains trials on one set of data.

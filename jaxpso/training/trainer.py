@@ -113,7 +113,8 @@ class Trainer:
             running = weights.position < size
             end = jnp.minimum((weights.position // lanes.batch_size + 1) * lanes.batch_size, size)
             # Run until the first lane's batch is full, so a lone lane pays for its optimiser once a batch.
-            left = jnp.min(end - weights.position, where=running, initial=2**30)
+            # Under a user's own vmap this also runs for a tile that has finished, and must then do nothing.
+            left = jnp.min(end - weights.position, where=running, initial=2**30) * running.any()
             passes = (left + self.micro_batch - 1) // self.micro_batch
             weights = jax.lax.fori_loop(0, passes, lambda _, w: accumulate(data, lanes, w, epoch, end), weights)
             return jax.vmap(self._update)(lanes, weights, running & (weights.position == end)), steps - 1

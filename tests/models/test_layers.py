@@ -47,7 +47,7 @@ def test_first_weights_have_the_true_fan_in_whatever_the_envelope():
 
 @pytest.mark.parametrize("rate", [0.0, 0.1, 0.5])
 def test_dropout_takes_a_traced_rate_and_keeps_the_mean(rate):
-    drop = jax.jit(lambda rate: Dropout().apply({}, jnp.ones((400, 20, 10)), rate, train=True, rngs={"dropout": KEY}))
+    drop = jax.jit(lambda rate: Dropout(rate, False).apply({}, jnp.ones((400, 20, 10)), rngs={"dropout": KEY}))
     y = np.array(drop(rate)).reshape(400, -1)
     assert np.mean(y == 0) == pytest.approx(rate, abs=0.01)
     assert y.mean() == pytest.approx(1, abs=0.02)

@@ -98,7 +98,7 @@ def test_outputs_and_gradients_agree(tile, index):
     def masked(params):
         batch = trainer.learner.gather(task.data(), hyper, examples)
         gradient = jax.grad(lambda p: trainer.learner.loss(p, (), batch, hyper, noise)[0].sum())(params)
-        return trainer.learner.forecast(params, batch, hyper) - batch.truth, gradient
+        return trainer.learner.forecast(params, (), batch, hyper)[0] - batch.truth, gradient
 
     errors, gradient = masked(params)
     assert_close(errors, plain_errors(unmasked(params, config), config, origins), 1e-5)

@@ -15,7 +15,7 @@ import numpy as np
 from jaxpso.series import blend
 from jaxpso.series.panel import thin
 from jaxpso.series.splits import Fold
-from jaxpso.tasks.base import Conclusion, Params, Seeds
+from jaxpso.tasks.base import NO_WINNER, UNFINISHED, Conclusion, Params, Seeds
 from jaxpso.tasks.forecasting.intervals import Intervals
 from jaxpso.tasks.forecasting.model import Forecaster
 from jaxpso.tasks.forecasting.predictor import Members, Predictor
@@ -46,36 +46,32 @@ class Network:
 def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
     dataset, panel, parts = task.dataset, task.dataset.panel, task.stage.parts
     finalists = _different(ranked, 1 if task.plain else task.ensemble)
-    *networks, untuned = _train(task, runner, [*finalists, task.untuned], seed)
+    *networks, untuned = _train(task, runner, [*finalists, task.baseline(ranked[0])], seed)
     networks = [folds for folds in networks if _usable(folds)]
     if task.plain and not networks:
-        raise ValueError(
-            "The winner diverged or ran out of time in its final training. Lower learning_rate, or raise timeout."
-        )
+        raise ValueError(NO_WINNER)
 
-    # One stack holds the finalists and, last, the untuned network.
-    stack = networks + [untuned] * _usable(untuned)
-    held_out = [_predictor(task, part.predictor, [folds[i] for folds in stack]) for i, part in enumerate(parts)]
+    held_out = [_predictor(task, part.predictor, [folds[i] for folds in networks]) for i, part in enumerate(parts)]
     validation = [
-        _Sample(task, one, thin(np.sort(p.valid), FINAL_VALIDATION), p.fold.end)
-        for one, p in zip(held_out, parts, strict=True)
+        _Sample(task, predictor, thin(np.sort(part.valid), FINAL_VALIDATION), part.fold.end)
+        for predictor, part in zip(held_out, parts, strict=True)
     ]
     shares = np.ones(1) if task.plain else _shares(task, validation, len(networks))
-    tuned = np.append(shares, np.zeros(len(stack) - len(networks)))
 
     origins, end = dataset.scorable(dataset.split.valid, dataset.split.test), dataset.split.test
     if not (tested := bool(len(origins))):
         origins, end = np.sort(parts[-1].valid), dataset.split.valid
     test = _Sample(task, held_out[-1], thin(origins, SCORED_TERMS // task.horizon), end)
-    scorer = Scorer(dataset, test.origins, end)
+    scorer = Scorer(dataset, test.origins, end, {task.metric: task.custom.metric} if task.custom.metric else {})
     linear = Predictor(parts[-1].predictor.linear or task.linear.fit(dataset.split.train), held_out[-1].describer)
+    alone = dataclasses.replace(_predictor(task, parts[-1].predictor, untuned[-1:] * _usable(untuned)), shares=(1.0,))
     scores = scorer.table(
         {
-            "tuned": test.forecast(tuned),
-            "untuned": test.forecast(np.eye(len(stack))[-1]) if _usable(untuned) else None,
+            "tuned": test.forecast(shares),
+            "untuned": alone(panel, test.origins) if _usable(untuned) else None,
             "last value": naive(panel, test.origins, 1),
             "seasonal naive": naive(panel, test.origins, dataset.season),
-            "linear": linear(panel, test.origins) if task.plain else test.forecast(np.zeros(len(stack))),
+            "linear": linear(panel, test.origins) if task.plain else test.forecast(0 * shares),
         }
     )
 
@@ -85,10 +81,10 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
         id: frame.ffill().iloc[-max(predictor.window, undated.window if undated else 2, 8) :]
         for id, frame in dataset.frames.items()
     }
-    intervals = _calibrate(task, [*validation, *[test] * tested], tuned)
+    intervals = _calibrate(task, [*validation, *[test] * tested], shares)
     model = Forecaster(dataset.schema, predictor, undated, intervals, history, dataset.futures, task.from_array)
     return Conclusion(
-        model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(test.forecast(tuned))
+        model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(test.forecast(shares))
     )
 
 
@@ -143,7 +139,7 @@ def _train(task: "Forecasting", runner: Runner, configs: Sequence[Params], seed:
 def _predictor(task: "Forecasting", bare: Predictor, networks: Sequence[Network]) -> Predictor:
     if not networks:
         return bare
-    weights = [network.outcome.state.kept[0] for network in networks]
+    weights = [network.outcome.state.kept for network in networks]
     return dataclasses.replace(bare, members=Members.stack([n.trial for n in networks], weights, task.data()))
 
 
@@ -152,7 +148,7 @@ def _shares(task: "Forecasting", validation: Sequence[_Sample], count: int) -> n
     if not count or len(task.stage.parts[-1].ages) < LEAST_EXAMPLES:
         return np.zeros(count)
     linear = np.concatenate([(one.base - one.truth)[one.observed] for one in validation]).astype(np.float32)
-    corrections = np.concatenate([one.corrections[:count, one.observed] for one in validation], 1)
+    corrections = np.concatenate([one.corrections[:, one.observed] for one in validation], 1)
     chosen = blend.greedy(np.vstack([linear + corrections, linear]), task.loss, rounds=12)[:count]
     # Validation rows tell good networks apart poorly, so half of the say is shared among all that help.
     helps = (task.loss(linear + corrections / 2).mean(1) < task.loss(linear).mean()) | (chosen > 0)
@@ -193,19 +189,15 @@ def _refit(
             trials.append(Trial(learner, lane._replace(epochs=network.outcome.kept_epoch, patience=0)))
         runner.use(stage.data)
         outcomes = runner.train(trials, keep=True)
-        if all(outcome.finished and _finite(outcome.state.kept[0]) for outcome in outcomes):
+        if all(outcome.sound for outcome in outcomes):
             chosen = [dataclasses.replace(n, outcome=o) for n, o in zip(chosen, outcomes, strict=True)]
         else:
-            remarks.append("Training on every row did not finish, so the networks know only the training rows.")
+            remarks.append(UNFINISHED)
     return (
         dataclasses.replace(_predictor(task, bare, chosen), shares=tuple(shares.tolist())),
         undated,
         remarks,
     )
-
-
-def _finite(weights: Any) -> bool:
-    return all(np.isfinite(array).all() for layer in weights.values() for array in layer.values())
 
 
 def _composition(task: "Forecasting", shares: np.ndarray) -> str:

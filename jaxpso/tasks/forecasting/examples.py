@@ -8,6 +8,7 @@ import numpy as np
 from jaxpso.series.linear.view import waves
 from jaxpso.series.panel import DWARFING, Panel
 from jaxpso.tasks.forecasting.learner import Data
+from jaxpso.training.shapes import bucketed
 
 PROFILE_STEPS = 8  # of the linear forecast, shown to the network
 KNOWN_INPUTS = 512
@@ -78,10 +79,8 @@ def pack(
     values = np.clip(panel.values / unit, -1e18, 1e18).astype(np.float32)
     channels = np.concatenate([values[:, None], panel.past], 1)
     targets = np.where(panel.observed, values, np.nan)
-    tables = [_bucketed(np.concatenate(parts), capacity) for parts in (places, facts)]
-    return Data(_bucketed(channels), _bucketed(targets), *tables)
-
-
-def _bucketed(array: np.ndarray, least: int = 0) -> np.ndarray:
-    rows = 1 << (max(len(array), least, 1) - 1).bit_length()
-    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
+    pointers = np.concatenate(places)
+    track = panel.track[pointers[:, 0]]
+    scaling = np.stack([panel.scaling.center[track], panel.scaling.scale[track] * unit], 1).astype(np.float32)
+    tables = (bucketed(table, capacity) for table in (pointers, np.concatenate(facts), scaling))
+    return Data(bucketed(channels), bucketed(targets), *tables)

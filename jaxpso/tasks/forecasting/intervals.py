@@ -44,7 +44,7 @@ def _quantiles(sizes: np.ndarray) -> np.ndarray:
     horizon, seen = sizes.shape[1], np.isfinite(sizes)
     counts, steps = seen.sum(0), np.arange(1, sizes.shape[1] + 1)
     # Neighbouring origins share their errors, so there are fewer independent ones than it seems.
-    independent = max(counts.sum() / horizon**1.5, 1)
+    independent = max(counts.sum() / horizon**1.2, 1)
     levels = np.minimum(LEVELS * (1 + 1 / independent), 1)
     beyond = np.maximum(LEVELS * (1 + 1 / independent), 1)
 

@@ -5,7 +5,6 @@ positions. Axes: N rows, E examples, B examples in a batch, H horizon.
 """
 
 import dataclasses
-import math
 from typing import Any, NamedTuple
 
 import jax
@@ -13,8 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpso.models.convnet import COLUMN_KERNEL, ConvNet
-from jaxpso.training import Learner
+from jaxpso.models.own import Code
+from jaxpso.tasks.custom import CustomLearner, terms
 from jaxpso.training.learner import Hyper
+from jaxpso.training.shapes import round_up
 
 MODELS = ("conv1d", "plain", "conv2d", "conv2d_sensors")
 OPTIONS = {
@@ -35,6 +36,7 @@ class Data(NamedTuple):
     targets: Any  # [N], NaN where no value was observed
     places: Any  # [E, 3]: the origin, the first row of its track, and how many steps may be scored
     facts: Any  # [E, scalings + H + context]: each scaling's unit, the linear forecast, and the context
+    scaling: Any  # [E, 2]: the center and scale that carry values into the data's units
 
 
 class Sizes(NamedTuple):
@@ -57,48 +59,58 @@ class Batch(NamedTuple):
     unit: Any  # [B, 1], the size of a correction of 1
     truth: jax.Array  # [B, H]
     scored: jax.Array  # [B, H]
+    scaling: jax.Array  # [B, 2]
+
+
+def fold_window(params: dict[str, Any], model: str, channels: int, season: int) -> tuple[Sizes, Hyper]:
+    """The tightest sizes for `params`, and the numbers that say how its window is read."""
+    window = params["window"]
+    stride = {"plain": 1, "own": 1, "conv2d": season}.get(model) or -(-window // POSITIONS)
+    hyper = {"stride": stride, "channels": channels}
+    if model == "own":
+        return Sizes(round_up(window), 1, channels, 0, 0, 0, 0), hyper
+    hyper |= {name: OPTIONS[name].index(params[name]) for name in ("loss", "scaling") if name in params}
+    hyper |= {
+        "channels": channels if params.get("covariates", True) else 1,
+        "mean_pooling": params.get("pooling") == "mean",
+    }
+    sizes = Sizes(
+        positions=round_up(-(-window // stride), 2),
+        stride=round_up(stride),
+        channels=hyper["channels"],
+        kernel_size=round_up(params["kernel_size"]),
+        filters=round_up(params["filters"], 16),
+        blocks=round_up(params.get("blocks", 1)),
+        mean_pooling=int(hyper["mean_pooling"]),
+    )
+    return sizes, hyper
 
 
 @dataclasses.dataclass(frozen=True)
-class ForecastLearner(Learner):
-    """Attributes: `model` is one of `MODELS`, and `squared` says that the metric is the squared error."""
+class ForecastLearner(CustomLearner):
+    """Learns to forecast from a window.
+
+    Attributes:
+        model: One of `MODELS`, or "own".
+        squared: Whether the metric is the squared error, and not the absolute one.
+        maximize: Whether a user's own metric must be negated for the trainer.
+        fixed: Takes the place of `sizes` for a user's own network, which cannot be masked.
+    """
 
     model: str
     horizon: int
     squared: bool
-
-    @classmethod
-    def of(
-        cls, params: dict[str, Any], model: str, horizon: int, squared: bool, channels: int, season: int
-    ) -> tuple["ForecastLearner", Hyper]:
-        """The tightest learner for `params`, and its traced numbers."""
-        window = params["window"]
-        stride = {"plain": 1, "conv2d": season}.get(model) or math.ceil(window / POSITIONS)
-        hyper = {name: value for name, value in params.items() if name not in (*OPTIONS, "batch_size")}
-        hyper |= {name: OPTIONS[name].index(params[name]) for name in ("loss", "scaling") if name in params}
-        hyper |= {
-            "stride": stride,
-            "channels": channels if params.get("covariates", True) else 1,
-            "mean_pooling": params.get("pooling") == "mean",
-        }
-        sizes = Sizes(
-            positions=2 * math.ceil(window / stride / 2),
-            stride=stride,
-            channels=hyper["channels"],
-            kernel_size=params["kernel_size"],
-            filters=16 * math.ceil(params["filters"] / 16),
-            blocks=params.get("blocks", 1),
-            mean_pooling=int(hyper["mean_pooling"]),
-        )
-        return cls(tuple(sizes), model, horizon, squared), hyper
+    maximize: bool = False
+    fixed: tuple[int, ...] = ()
 
     @property
     def envelope(self) -> Sizes:
-        return Sizes(*self.sizes)
+        return Sizes(*(self.fixed or self.sizes))
 
     @property
     def plain(self) -> bool:
-        return self.model == "plain"
+        """Whether the network forecasts alone, with no linear forecast to correct."""
+        return self.model in ("plain", "own")
 
     @property
     def averaged(self) -> bool:
@@ -106,6 +118,8 @@ class ForecastLearner(Learner):
 
     def cost(self) -> tuple[float, float]:
         size = self.envelope
+        if self.parts.network:
+            return self.parts.weights * size.positions**0.5, self.parts.weights
         columns = {"conv2d": size.stride, "conv2d_sensors": size.channels}.get(self.model, 1)
         inputs = size.kernel_size * size.stride * size.channels / columns * (COLUMN_KERNEL if columns > 1 else 1)
         units, second = size.positions * columns, 2 * size.filters * (size.blocks - 1)
@@ -116,6 +130,8 @@ class ForecastLearner(Learner):
 
     def init(self, data: Data, hyper: Hyper, key: jax.Array) -> tuple[Any, Any]:
         batch = self.gather(data, hyper, jnp.zeros(1, jnp.int32))
+        if self.parts.network:
+            return self.parts.network.init(key, batch.x, hyper)
         return self._network().init(key, batch.x, hyper, **self._true_sizes(batch, hyper))["params"], ()
 
     def gather(self, data: Data, hyper: Hyper, examples: jax.Array) -> Batch:
@@ -141,23 +157,32 @@ class ForecastLearner(Learner):
             change = jnp.where(hyper["scaling"] == OPTIONS["scaling"].index("log"), logged, change)
             x = jnp.where(is_target, jnp.clip(change / unit[..., None], -INPUT_CLIP, INPUT_CLIP), x)
         x = jnp.where(read, x, 0).reshape(len(x), size.positions, size.stride, size.channels)
-        return Batch(
-            x.swapaxes(2, 3) if self.model == "conv2d_sensors" else x, context, base, last, unit, truth, scored
+        x = x[:, ::-1, 0] if self.model == "own" else x.swapaxes(2, 3) if self.model == "conv2d_sensors" else x
+        return Batch(x, context, base, last, unit, truth, scored, _take(data.scaling, examples))
+
+    def forecast(self, params: Any, state: Any, batch: Batch, hyper: Hyper, noise: Any = None) -> tuple[jax.Array, Any]:
+        """Scaled forecasts [B, H], and the next state."""
+        output: Any
+        if self.parts.network:
+            output, state = self.parts.network.apply(params, state, batch.x, hyper, noise)
+            if output.size != batch.truth.size:
+                raise ValueError(
+                    f"The model must return [batch, {self.horizon}], one output a step; got {output.shape}."
+                )
+            return output.reshape(batch.truth.shape), state
+        output = self._network().apply(
+            {"params": params}, batch.x, hyper, noise=noise, **self._true_sizes(batch, hyper)
         )
-
-    def forecast(self, params: Any, batch: Batch, hyper: Hyper, noise: jax.Array | None = None) -> jax.Array:
-        """Scaled forecasts [B, H]."""
-        sizes = self._true_sizes(batch, hyper)
-        output: Any = self._network().apply({"params": params}, batch.x, hyper, noise=noise, **sizes)
         if self.plain:
-            return output
+            return output, state
         # The last output damps or amplifies the whole move that the linear model expects.
-        return batch.base + batch.unit * output[:, :-1] + jnp.tanh(output[:, -1:]) * (batch.base - batch.last)
+        return batch.base + batch.unit * output[:, :-1] + jnp.tanh(output[:, -1:]) * (batch.base - batch.last), state
 
-    def loss(
-        self, params: Any, state: Any, batch: Batch, hyper: Hyper, noise: jax.Array
-    ) -> tuple[jax.Array, jax.Array, Any]:
-        error = jnp.where(batch.scored, self.forecast(params, batch, hyper, noise) - batch.truth, 0)
+    def loss(self, params: Any, state: Any, batch: Batch, hyper: Hyper, noise: Any) -> tuple[jax.Array, jax.Array, Any]:
+        forecast, state = self.forecast(params, state, batch, hyper, noise)
+        if self.parts.loss:
+            return *own_terms(self.parts.loss, forecast, batch.truth, batch.scored), state
+        error = jnp.where(batch.scored, forecast - batch.truth, 0)
         losses = error**2
         if not self.plain:
             size = jnp.abs(error)
@@ -166,7 +191,14 @@ class ForecastLearner(Learner):
         return losses.sum(1), batch.scored.sum(1, jnp.float32), state
 
     def metric(self, params: Any, state: Any, batch: Batch, hyper: Hyper) -> tuple[jax.Array, jax.Array]:
-        error = jnp.where(batch.scored, self.forecast(params, batch, hyper) - batch.truth, 0)
+        forecast, _ = self.forecast(params, state, batch, hyper)
+        if self.parts.metric:
+            center, scale = batch.scaling.T[:, :, None]
+            total, count = own_terms(
+                self.parts.metric, forecast * scale + center, batch.truth * scale + center, batch.scored
+            )
+            return -total if self.maximize else total, count
+        error = jnp.where(batch.scored, forecast - batch.truth, 0)
         return (error**2 if self.squared else jnp.abs(error)).sum(1), batch.scored.sum(1, jnp.float32)
 
     def _network(self) -> ConvNet:
@@ -189,6 +221,13 @@ class ForecastLearner(Learner):
             "channels": folded,
             "context": batch.context,
         }
+
+
+def own_terms(function: Code, forecast: Any, truth: Any, scored: Any) -> tuple[jax.Array, jax.Array]:
+    """Each example's sum and count of a user's terms. One term for a whole horizon needs all of it observed."""
+    values = terms(function, forecast, jnp.where(scored, truth, jax.lax.stop_gradient(forecast) + 1))
+    counted = scored if values.shape == scored.shape else jnp.broadcast_to(scored.all(1, keepdims=True), values.shape)
+    return values.sum(1, where=counted), jnp.sum(counted, 1, jnp.float32)
 
 
 def _take(array: Any, index: jax.Array) -> jax.Array:

@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpso.models.layers import resize
 from jaxpso.series.linear import Linear
 from jaxpso.series.panel import Panel
 from jaxpso.tasks.forecasting import examples
@@ -21,19 +20,18 @@ CHUNK = 256
 
 @dataclasses.dataclass(frozen=True)
 class Members:
-    """Trained networks in one envelope. Every leaf of `hyper` and `params` has a leading axis of members."""
+    """Trained networks in one envelope. Every leaf of `hyper` and `weights` has a leading axis of members."""
 
     learner: ForecastLearner
     hyper: dict[str, np.ndarray]
-    params: Any
+    weights: Any  # parameters and other state
 
     @classmethod
     def stack(cls, trials: Sequence[Trial], weights: Sequence[Any], data: Data) -> "Members":
         learner = trials[0].learner.with_sizes(np.max([trial.learner.sizes for trial in trials], 0))
         assert isinstance(learner, ForecastLearner)
         hypers = [trial.lane.as_arrays().hyper for trial in trials]
-        like = jax.eval_shape(lambda data: learner.init(data, hypers[0], jax.random.key(0))[0], data)
-        pairs = [(hyper, resize(one, like)) for hyper, one in zip(hypers, weights, strict=True)]
+        pairs = [(hyper, learner.adopt(one, data, hyper)) for hyper, one in zip(hypers, weights, strict=True)]
         return cls(learner, *jax.tree.map(lambda *leaves: np.stack(leaves), *pairs))
 
     def __call__(self, data: Data, count: int) -> np.ndarray:
@@ -46,12 +44,12 @@ class Members:
 
     @functools.cached_property
     def _placed(self) -> Any:
-        return jax.device_put((self.hyper, self.params))
+        return jax.device_put((self.hyper, self.weights))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _forecast(learner: ForecastLearner, hyper: Any, params: Any, data: Data, chunk: jax.Array) -> jax.Array:
-    return jax.vmap(lambda h, p: learner.forecast(p, learner.gather(data, h, chunk), h))(hyper, params)
+def _forecast(learner: ForecastLearner, hyper: Any, weights: Any, data: Data, chunk: jax.Array) -> jax.Array:
+    return jax.vmap(lambda h, w: learner.forecast(w[0], w[1], learner.gather(data, h, chunk), h)[0])(hyper, weights)
 
 
 @dataclasses.dataclass(frozen=True)

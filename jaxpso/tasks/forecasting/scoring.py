@@ -6,8 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from jaxpso.models.own import Code
 from jaxpso.series.dataset import Dataset
 from jaxpso.series.panel import Panel, thin
+from jaxpso.tasks.forecasting.learner import own_terms
 
 KEPT_TERMS = 100_000
 
@@ -30,8 +32,8 @@ class Backtest:
 class Scorer:
     """Scores scaled forecasts [B, H] made at `origins`, on the values observed before time `end`."""
 
-    def __init__(self, dataset: Dataset, origins: np.ndarray, end: int) -> None:
-        self.dataset, self.origins = dataset, origins
+    def __init__(self, dataset: Dataset, origins: np.ndarray, end: int, own: Mapping[str, Code]) -> None:
+        self.dataset, self.origins, self._own = dataset, origins, own
         panel, season = dataset.panel, dataset.season
         truth, self.observed = panel.truth(origins, end)
         self.truth = panel.unscale(truth, origins)
@@ -45,7 +47,10 @@ class Scorer:
 
     def table(self, forecasts: Mapping[str, np.ndarray | None]) -> pd.DataFrame:
         """A row of errors for each named forecast."""
-        rows = {name: {} if one is None else self._errors(one, None) for name, one in forecasts.items()}
+        rows = {
+            name: {} if one is None else self._errors(one, None) | self._own_scores(one)
+            for name, one in forecasts.items()
+        }
         return pd.DataFrame(list(rows.values()), index=list(rows))
 
     def backtest(self, forecasts: np.ndarray) -> Backtest:
@@ -64,6 +69,13 @@ class Scorer:
             "rmse": np.sqrt(mse),
             "mase": (size / self._naive_error).sum(axis) / count,
             "smape": (200 * size / magnitude).sum(axis) / count,
+        }
+
+    def _own_scores(self, scaled: np.ndarray) -> dict[str, np.ndarray]:
+        forecasts = self.dataset.panel.unscale(scaled, self.origins)
+        sums = {name: own_terms(code, forecasts, self.truth, self.observed) for name, code in self._own.items()}
+        return {
+            name: np.sum(np.asarray(total, float)) / np.sum(np.asarray(count)) for name, (total, count) in sums.items()
         }
 
     def _listed(self, scaled: np.ndarray) -> pd.DataFrame:

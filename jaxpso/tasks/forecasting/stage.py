@@ -2,8 +2,10 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxpso.series import linear
@@ -72,10 +74,11 @@ class Part(NamedTuple):
     ages: np.ndarray
     valid: np.ndarray  # origins, in an order whose every prefix is a fair sample
 
-    def train_count(self, window: int) -> int:
+    def train_count(self, window: Any) -> Any:
         """The examples whose history fills `window`, or all of them if too few do."""
-        count = int(np.count_nonzero(self.ages >= window))
-        return count if count else len(self.ages)
+        xp = jnp if isinstance(window, jax.Array) else np
+        count = len(self.ages) - xp.searchsorted(self.ages[::-1], window)
+        return count + (count == 0) * len(self.ages)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The forecasting task: its options, its search space and its trials."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from jaxpso.series import periods, splits
 from jaxpso.series.dataset import LEAST_EXAMPLES, Dataset
 from jaxpso.series.linear import Menu
 from jaxpso.series.splits import Fold
-from jaxpso.space import Choice, Float, Int
-from jaxpso.tasks.base import Conclusion, Params, Seeds, Task, check_number
+from jaxpso.space import Choice, Int
+from jaxpso.tasks.base import CONVOLUTION, Conclusion, Defaults, Params, Seeds, Task
+from jaxpso.tasks.custom import Custom
 from jaxpso.tasks.forecasting.conclusion import conclude
-from jaxpso.tasks.forecasting.learner import MODELS, OPTIONS, Data, ForecastLearner
+from jaxpso.tasks.forecasting.learner import MODELS, OPTIONS, Data, ForecastLearner, fold_window
 from jaxpso.tasks.forecasting.model import is_array
 from jaxpso.tasks.forecasting.predictor import Predictor
 from jaxpso.tasks.forecasting.stage import LinearPath, Part, Stage, describe
@@ -44,11 +45,13 @@ class Forecasting(Task):
         horizon: The number of steps to forecast.
         window: The rows of history that a forecast reads. None searches windows that suit the data.
         split: Training, validation and test parts, in time order, as fractions or row counts.
-        epochs: The most epochs in a trial.
+        epochs: The most epochs in a trial. "auto" and "volatility" find how few rank the particles correctly.
         patience: Epochs without a better validation score that stop a trial. None never stops early.
-        metric: The score to search on: "mae", "mse" or "rmse".
+        metric: The score to search on: "mae", "mse", "rmse", or a function of (forecasts, truth) [batch, horizon]
+            in the data's units.
         model: "conv1d" corrects a linear forecast. "conv2d" does so from a window folded by its season, and
             "conv2d_sensors" from a grid of time and columns. "plain" is a Conv1d network and nothing else.
+            Your own Flax model maps standardised [batch, window, channels] to [batch, horizon].
         id: The column that tells several series apart.
         known: Covariates that are known in the future, which `predict` then asks for.
         covariates: Columns whose past the model may read. None takes every other useful column.
@@ -58,6 +61,7 @@ class Forecasting(Task):
         ensemble: The most networks in the final model.
         epoch_size: The most examples in an epoch of the search. None takes them all.
         final_epochs: The most epochs for the best parameters, which always stop early.
+        loss, optimizer, static, maximize: As for `Regression`.
         dayfirst, decimal, missing, sheet: How to read a file: see `read_series`.
     """
 
@@ -70,10 +74,10 @@ class Forecasting(Task):
         horizon: int = 1,
         window: int | None = None,
         split: Sequence[float] = (0.7, 0.15, 0.15),
-        epochs: int = 8,
+        epochs: int | str = 8,
         patience: int | None = 2,
-        metric: str = "mae",
-        model: str = "conv1d",
+        metric: Any = "mae",
+        model: Any = "conv1d",
         id: Any = None,
         known: Any = (),
         covariates: Any = None,
@@ -83,16 +87,22 @@ class Forecasting(Task):
         ensemble: int = 6,
         epoch_size: int | None = SEARCH_EXAMPLES,
         final_epochs: int = 100,
+        loss: Any = None,
+        optimizer: Any = None,
+        static: Sequence[str] = (),
+        maximize: bool = False,
         dayfirst: bool | None = None,
         decimal: str | None = None,
         missing: Any = None,
         sheet: Any = None,
     ) -> None:
-        super().__init__(epochs=epochs, patience=patience, final_epochs=final_epochs)
+        custom = Custom(model, optimizer, loss, metric, static)
+        super().__init__(
+            custom, metric=metric, maximize=maximize, epochs=epochs, patience=patience, final_epochs=final_epochs
+        )
         self.horizon = checks.whole("horizon", horizon, 1, MAX_HORIZON)
         self.window = None if window is None else checks.whole("window", window, 1, MAX_WINDOW)
-        self.metric = checks.one_of("metric", metric, ("mae", "mse", "rmse"))
-        self.model = checks.one_of("model", model, MODELS)
+        self.model = "own" if custom.model is not None else checks.one_of("model", model, MODELS)
         self.ensemble = checks.whole("ensemble", ensemble, 1, 64)
         self.epoch_size = 2**30 if epoch_size is None else checks.whole("epoch_size", epoch_size, 1)
         self.from_array, self._split, self._log = is_array(data), splits.check(split), bool(log)
@@ -110,27 +120,33 @@ class Forecasting(Task):
         self.notes = self.dataset.notes
         self._check_model()
         self.folds = self._folds(folds)
-        self.space, self.untuned = self._defaults()
+        self.set_defaults(self._own_defaults(), decay=not self.plain)
 
     @property
     def plain(self) -> bool:
-        return self.model == "plain"
+        """Whether the network forecasts alone, with no linear forecast to correct."""
+        return self.model in ("plain", "own")
+
+    @property
+    def _squared(self) -> bool:
+        return self.metric in ("mse", "rmse")
 
     def loss(self, errors: np.ndarray) -> np.ndarray:
         """The metric's terms, from signed errors."""
-        return np.abs(errors) if self.metric == "mae" else np.square(errors)
+        return np.square(errors) if self._squared else np.abs(errors)
 
-    def check(self, params: Params) -> Params:
-        checked = {}
-        for name, value in params.items():
-            if name == "window":
-                checked[name] = checks.whole(name, value, 1, MAX_WINDOW)
-            else:
-                checked[name] = (
-                    checks.one_of(name, value, OPTIONS[name]) if name in OPTIONS else check_number(name, value)
-                )
-        self.dataset.check_window(checked["window"], self._split)
-        return checked | {"kernel_size": min(checked["kernel_size"], checked["window"])}
+    def check(self, name: str, value: Any) -> Any:
+        if name == "window":
+            return self.dataset.check_window(checks.whole(name, value, 1, MAX_WINDOW), self._split)
+        if name in OPTIONS and name in self.untuned:
+            return checks.one_of(name, value, OPTIONS[name])
+        return super().check(name, value)
+
+    def complete(self, params: Mapping[str, Any]) -> Params:
+        params = super().complete(params)
+        if "kernel_size" in self.untuned:
+            params["kernel_size"] = min(params["kernel_size"], params["window"])
+        return params
 
     def data(self) -> Data:
         return self.stage.data
@@ -140,17 +156,19 @@ class Forecasting(Task):
 
     def trial(self, params: Params, seeds: Seeds, part: Part, *, bounded: bool = False) -> Trial:
         """The trial of `params` on one fold."""
-        channels, squared = 1 + self.dataset.panel.past.shape[1], self.metric != "mae"
-        learner, hyper = ForecastLearner.of(params, self.model, self.horizon, squared, channels, self.dataset.season)
+        parts, hyper = self.hyper(params)
+        sizes, reading = fold_window(params, self.model, 1 + self.dataset.panel.past.shape[1], self.dataset.season)
+        masked, fixed = ((), tuple(sizes)) if parts.network else (tuple(sizes), ())
+        learner = ForecastLearner(masked, parts, self.model, self.horizon, self._squared, self.maximize, fixed)
         count = part.train_count(params["window"])
         lane = Lane(
-            hyper=hyper,
+            hyper=hyper | reading,
             seed=seeds.seed,
             order=seeds.order,
             batch_size=params["batch_size"],
             train_start=part.start,
             train_count=count,
-            epoch_size=min(count, self.epoch_size) if bounded else count,
+            epoch_size=count - (count > self.epoch_size) * (count - self.epoch_size) if bounded else count,
             valid_start=part.start + len(part.ages),
             valid_count=min(len(part.valid), max(self.epoch_size // 2, SEARCH_VALIDATION))
             if bounded
@@ -158,11 +176,11 @@ class Forecasting(Task):
             epochs=self.epochs,
             patience=self.patience,
         )
-        return Trial(learner, lane)
+        return self.custom.measured(Trial(learner, lane), self.data)
 
     def value(self, score: Any) -> Any:
         unit = self.stage.parts[0].predictor.describer.unit * float(self.dataset.panel.scaling.scale.mean())
-        return {"mae": score * unit, "mse": score * unit**2, "rmse": score**0.5 * unit}[self.metric]
+        return self.in_units(score, unit)
 
     def conclude(self, runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
         return conclude(self, runner, ranked, seed)
@@ -201,7 +219,7 @@ class Forecasting(Task):
         if self.model == "conv2d_sensors" and not dataset.schema.past:
             raise ValueError("model='conv2d_sensors' needs covariates beside the target. Use 'conv1d'.")
         if self.plain and dataset.schema.known:
-            raise ValueError("model='plain' reads only the window, so it cannot use known. Use 'conv1d'.")
+            raise ValueError("This model reads only the window, so it cannot use known. Use model='conv1d'.")
 
     def _folds(self, count: int | None) -> list[Fold]:
         dataset = self.dataset
@@ -218,32 +236,25 @@ class Forecasting(Task):
             raise ValueError(f"The training rows hold only {len(folds)} of the {count} folds. Ask for fewer.")
         return folds
 
-    def _defaults(self) -> tuple[Params, Params]:
+    def _own_defaults(self) -> Defaults:
         dataset = self.dataset
         longest = min(self._longest(self.folds[0].cut), max(NETWORK_WINDOW, dataset.season))
         windows = (self.window,) if self.window else periods.windows(dataset.cycles, self.horizon, longest)
         windows = tuple(window for window in windows if window >= min(12, windows[-1]))
         wanted = max(2 * self.horizon, 2 * dataset.season if dataset.season <= 60 else 0, 12)
         automatic = min(windows, key=lambda window: abs(np.log(window / wanted)))
-        # Each name's range in the search, and its value in the untuned network.
-        names: dict[str, tuple[Any, Any]] = {
-            "learning_rate": (Float(1e-4, 1e-2, log=True), 1e-3),
-            "filters": (Int(16, 128), 64),
-            "kernel_size": (Int(2, 8), 3),
-            "dropout": (Float(0.0, 0.5), 0.1),
-            "batch_size": (Choice([16, 32, 64, 128]), 32),
-            "weight_decay": (0.0 if self.plain else Float(1e-6, 1e-2, log=True), 0.0),
-            "window": (Choice(windows) if len(windows) > 1 else automatic, automatic),
-        }
+        if self.model == "own":
+            return {"window": (automatic, automatic)}
+        names = {**CONVOLUTION, "window": (Choice(windows) if len(windows) > 1 else automatic, automatic)}
         if not self.plain:
             positive = self._log and (dataset.panel.scaling.lowest > 0).all()
-            own_loss = "mae" if self.metric == "mae" else "mse"
+            own_loss = "mse" if self._squared else "mae"
             names |= {
-                "loss": (Choice([own_loss, "huber"]), own_loss),
+                "loss": (own_loss if self.custom.loss else Choice([own_loss, "huber"]), own_loss),
                 "scaling": (Choice(OPTIONS["scaling"][: 2 + positive]), "series"),
                 "pooling": (Choice(OPTIONS["pooling"]), "max"),
                 "blocks": (Int(1, 2), 1),
             }
             if dataset.schema.past and self.model != "conv2d_sensors":
                 names["covariates"] = (Choice([False, True]), True)
-        return {name: pair[0] for name, pair in names.items()}, {name: pair[1] for name, pair in names.items()}
+        return names

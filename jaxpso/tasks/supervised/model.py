@@ -1,0 +1,72 @@
+"""A trained regressor or classifier."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+import scipy.special
+
+from jaxpso import storage
+from jaxpso.tasks.supervised.inputs import Inputs, gathered
+from jaxpso.tasks.supervised.learner import SupervisedLearner
+
+CHUNK = 256
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Estimator:
+    """Predicts from examples like those it was trained on: pandas in, pandas out; arrays in, arrays out.
+
+    Attributes:
+        weights: The network's parameters and its other state.
+        classes: A classifier's labels, in the order of `predict_proba`'s columns.
+        names: A regressor's targets.
+        center, scale: What carries a regressor's outputs into the data's units.
+    """
+
+    inputs: Inputs
+    learner: SupervisedLearner
+    hyper: dict[str, Any]
+    weights: Any
+    classes: np.ndarray | None
+    names: tuple[Any, ...]
+    center: np.ndarray
+    scale: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"Estimator({self.learner.outputs} {'outputs' if self.classes is None else 'classes'})"
+
+    def predict(self, x: Any) -> Any:
+        """Each example's targets, or its most likely label."""
+        outputs = self.outputs(self.inputs(gathered(x)))
+        values = outputs if self.classes is None else self.classes[outputs.argmax(1)][:, None]
+        if isinstance(x, pd.DataFrame | pd.Series):
+            frame = pd.DataFrame(values, x.index, list(self.names))
+            return frame if len(self.names) > 1 else frame.iloc[:, 0].rename(self.names[0])
+        return values if len(self.names) > 1 else values[:, 0]
+
+    def predict_proba(self, x: Any) -> Any:
+        """Each example's probability [examples, classes] of each class."""
+        if self.classes is None:
+            raise ValueError("Only a classifier has probabilities. Use predict.")
+        chances = scipy.special.softmax(self.outputs(self.inputs(gathered(x))), axis=1)
+        return pd.DataFrame(chances, x.index, self.classes) if isinstance(x, pd.DataFrame | pd.Series) else chances
+
+    def outputs(self, encoded: np.ndarray) -> np.ndarray:
+        """Logits, or targets in the data's units, for inputs that are already encoded."""
+        padded = np.concatenate([encoded, np.zeros((-len(encoded) % CHUNK or CHUNK, *encoded.shape[1:]), np.float32)])
+        weights, chunks = jax.device_put(self.weights), np.split(padded, len(padded) // CHUNK)
+        outputs = np.concatenate([_forward(self.learner, weights, self.hyper, chunk) for chunk in chunks])
+        return outputs[: len(encoded)].astype(np.float64) * self.scale + self.center
+
+    def save(self, path: storage.PathLike) -> None:
+        """Save to a folder, for `jaxpso.load`."""
+        storage.save(self, path)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _forward(learner: SupervisedLearner, weights: Any, hyper: Any, x: jax.Array) -> jax.Array:
+    return learner.forward(weights[0], weights[1], x, hyper)[0]
