@@ -140,15 +140,17 @@ def objective_alone(function, particles, iterations, seed, shift, rotation):
 def speed(seeds):
     print("| Function | Particles | jaxpso | pyswarms | evosax | The function alone |\n|" + " --- |" * 6)
     for function, (particles, iterations) in itertools.product((sphere, rastrigin), ((32, 2000), (4096, 100))):
-        cells = []
+        runs = {}
         for run in run_jaxpso, run_pyswarms, run_evosax, objective_alone:
-            one, rates = functools.partial(run, function, particles, iterations), []
-            one = one if run is run_pyswarms else jax.jit(one)
-            for case in zip(*instances(function, 30, range(seeds + 1)), strict=True):
+            one = functools.partial(run, function, particles, iterations)
+            runs[one if run is run_pyswarms else jax.jit(one)] = []
+        for case in zip(*instances(function, 30, range(seeds + 1)), strict=True):
+            for one, rates in runs.items():
                 started = time.perf_counter()
                 float(one(*case))
                 rates.append(iterations / (time.perf_counter() - started))
-            cells.append("{1:,.0f} ({0:,.0f} to {2:,.0f})".format(*np.quantile(rates[1:], [0.25, 0.5, 0.75])))
+        quartiles = [np.quantile(rates[1:], [0.25, 0.5, 0.75]) for rates in runs.values()]
+        cells = [f"{median:,.0f} ({low:,.0f} to {high:,.0f})" for low, median, high in quartiles]
         print(f"| {function.__name__} | {particles:,} | {' | '.join(cells)} |", flush=True)
     print("Warm iterations a second in 30 dimensions: median (quartiles).")
 

@@ -53,7 +53,7 @@ def grid(shape: tuple[int, ...]) -> np.ndarray:
 
 def uniform(words: jax.Array) -> jax.Array:
     """Map words to float32 strictly between 0 and 1."""
-    return ((words >> 9).astype(jnp.float32) + 0.5) * 2.0**-23
+    return ((words >> 9).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-23
 
 
 def shuffle(index: jax.Array, count: jax.Array, seed: jax.Array) -> jax.Array:

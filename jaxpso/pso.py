@@ -95,6 +95,15 @@ class PSO:
     @classmethod
     def for_functions(cls) -> "PSO":
         """The default for functions, which get thousands of evaluations where a network gets hundreds."""
+        return cls(
+            inertia=0.8,
+            final_inertia=0.75,
+            cognitive=1.1,
+            social=1.1,
+            max_velocity=0.2,
+            bounds="reflect",
+            neighbourhood="ring",
+        )
 
     def init(
         self, key: jax.Array, *, particles: int, dimensions: int, iterations: Any = 15, start: Any = None
@@ -138,7 +147,9 @@ def _init(pso: PSO, key: jax.Array, start: jax.Array, iterations: Any, shape: tu
     position = hashing.uniform(_sobol(*shape) ^ shift).astype(float)
     chance = position[: len(start)]
     position = position.at[: len(start)].set(jnp.where(jnp.isnan(start), chance, start).astype(float))
-    velocity = pso.initial_velocity * hashing.uniform(_words(seed, shape)).astype(float)
+    velocity = pso.initial_velocity * hashing.uniform(
+        hashing.fold(seed, np.arange(position.size).reshape(shape))
+    ).astype(float)
     # Built from the seed, every field varies as the key does, which `shard_map` asks of a loop's state.
     zeros = jnp.zeros(shape[0], jnp.int32) * seed.astype(jnp.int32)
     return Swarm(
@@ -156,31 +167,24 @@ def _init(pso: PSO, key: jax.Array, start: jax.Array, iterations: Any, shape: tu
 @jax.jit
 def _tell(pso: PSO, swarm: Swarm, fitness: jax.Array) -> Swarm:
     swarm = _remember(pso, swarm, fitness.astype(swarm.personal_fitness.dtype))
-    x, v = swarm.position, swarm.velocity
+    x, v, personal, leader = swarm.position, swarm.velocity, swarm.personal_position, _leaders(pso, swarm)
     r1, r2 = draws(swarm)
-    pull = pso.cognitive * r1 * (swarm.personal_position - x) + pso.social * r2 * (_leaders(pso, swarm) - x)
+    pull = pso.cognitive * r1 * (personal - x) + pso.social * r2 * (leader - x)
     v = _constriction(pso) * (v + pull) if pso.constriction else _inertia(pso, swarm) * v + pull
     if pso.max_velocity is not None:
-        v = jnp.clip(v, -pso.max_velocity, pso.max_velocity)
+        v = jnp.where(jnp.abs(v) > pso.max_velocity, jnp.copysign(pso.max_velocity, v), v)
     x = x + v
-    if pso.bounds == "reflect":
-        x = x - 2 * jnp.round(x / 2)
-        x, v = jnp.abs(x), jnp.where(x < 0, -v, v)
-    dtype = swarm.position.dtype
-    return swarm._replace(
-        position=jnp.clip(x, 0, 1).astype(dtype), velocity=v.astype(dtype), iteration=swarm.iteration + 1
-    )
+    x = jnp.abs(x - 2 * jnp.floor(x / 2 + 0.5)) if pso.bounds == "reflect" else jnp.clip(x, 0, 1)
+    x, v = (part.astype(swarm.position.dtype) for part in (x, v))
+    return swarm._replace(position=x, velocity=v, iteration=swarm.iteration + 1)
 
 
 def draws(swarm: Swarm) -> tuple[jax.Array, jax.Array]:
-    """r1 and r2 [P, D] of the swarm's next move: the two halves of one random word."""
-    words = _words(hashing.fold(swarm.seed, swarm.iteration), swarm.position.shape)
-    return hashing.uniform(words & np.uint32(0xFFFF0000)), hashing.uniform(words << 16)
-
-
-def _words(seed: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-    index = jnp.arange(shape[0] * shape[1], dtype=jnp.uint32).reshape(shape)
-    return hashing.fold(seed, index)
+    """r1 and r2 [P, D] of the swarm's next move. Multiply-shift hashing makes each with one product."""
+    particles, dimensions = swarm.position.shape
+    rows = hashing.fold(hashing.fold(swarm.seed, swarm.iteration), np.arange(particles))[:, None] | np.uint32(1)
+    first, second = hashing.grid((2, 1, dimensions))
+    return hashing.uniform(rows * first), hashing.uniform(rows * second)
 
 
 def _remember(pso: PSO, swarm: Swarm, fitness: jax.Array) -> Swarm:
@@ -196,9 +200,9 @@ def _remember(pso: PSO, swarm: Swarm, fitness: jax.Array) -> Swarm:
 
 
 def _leaders(pso: PSO, swarm: Swarm) -> jax.Array:
-    """The best position [P, D] or [D] that each particle knows of."""
+    """The best position [P or 1, D] that each particle knows of."""
     if pso.neighbourhood == "global":
-        return swarm.best_position
+        return swarm.best_position[None]
     own = jnp.arange(len(swarm.streak))
     ring = (own[:, None] + np.array([[0, -1, 1]])) % len(own)
     return swarm.personal_position[ring[own, swarm.personal_fitness[ring].argmin(1)]]
