@@ -44,21 +44,32 @@ def sliced(x, y, batch_size):
     return zip(x[order].split(batch_size), y[order].split(batch_size), strict=True)
 
 
-def train(workload, config, *, tuned):
-    """The validation MAE in the data's units."""
-    torch.manual_seed(0)
+def epochs(workload, config, *, tuned):
+    """Train, and after each epoch yield a function that gives the validation MAE in the data's units."""
     x, y, valid_x, valid_y, scale = windows(workload)
     model = network(workload, config)
     optimizer = torch.optim.Adam(model.parameters(), config["learning_rate"], fused=tuned or None)
     loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(x, y), config["batch_size"], shuffle=True)
+
+    @torch.inference_mode()
+    def validate():
+        model.eval()
+        return (torch.cat([model(part) for part in valid_x.split(256)]) - valid_y).abs().mean().item() * scale
+
     for _ in range(EPOCHS):
+        model.train()
         for inputs, targets in sliced(x, y, config["batch_size"]) if tuned else loader:
             optimizer.zero_grad()
             nn.functional.mse_loss(model(inputs), targets).backward()
             optimizer.step()
-    with torch.inference_mode():
-        forecasts = torch.cat([model.eval()(part) for part in valid_x.split(256)])
-        return (forecasts - valid_y).abs().mean().item() * scale
+        yield validate
+
+
+def train(workload, config, *, tuned):
+    """The validation MAE after the last epoch."""
+    torch.manual_seed(0)
+    *_, validate = epochs(workload, config, tuned=tuned)
+    return validate()
 
 
 def plain_loop(workload):
