@@ -47,8 +47,6 @@ def choose(scores_by_epoch: Iterable[np.ndarray], *, to_the_end: bool) -> EpochB
             level = len(rows) - LEVEL_EPOCHS + 1
             if not to_the_end:
                 break
-    if not rows:
-        raise ValueError("The epochs could not be chosen within timeout. Allow more time, or give a number of epochs.")
     curves = pd.DataFrame({"volatility": volatility}, pd.RangeIndex(1, len(rows) + 1, name="epoch"))
     by_volatility, by_rank = level or len(rows), None
     if to_the_end:

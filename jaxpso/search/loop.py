@@ -105,8 +105,6 @@ def rank(problem: Problem, history: History) -> tuple[np.ndarray, float]:
     fitness = problem.fitness(values)
     order = np.argsort(fitness, kind="stable")[: np.isfinite(fitness).sum()]
     if not len(order):
-        if history.stop_reason == "timeout":
-            raise ValueError("No trial finished within timeout. Allow more time, or fewer epochs.")
         raise ValueError("No particle had a finite value: all diverged. Narrow the space, as by a lower learning_rate.")
     again = problem.rescore(positions[order[:FINALISTS]], 0)
     winner = int(problem.fitness(again).argmin())

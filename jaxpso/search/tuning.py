@@ -98,7 +98,7 @@ class Tuning(Problem):
         groups, outcomes = self.sample[:BUDGET_PARTICLES], None
         for epoch in range(1, self.task.epochs + 1):
             trials = [Trial(one, lane._replace(epochs=epoch, patience=0)) for folds in groups for one, lane in folds]
-            outcomes = self.runner.train(trials, keep=True, resume=outcomes)
+            outcomes = self.runner.train(trials, keep=True, resume=outcomes, essential=len(trials) * (epoch == 1))
             if not all(outcome.finished for outcome in outcomes):
                 return
             # Scores are errors or negated metrics, so the lowest is the best either way.
@@ -126,16 +126,20 @@ class Tuning(Problem):
             ]
             for particle in range(len(positions))
         ]
-        return self._train(positions, seeds, halving=self.halving)
+        return self._train(positions, seeds, halving=self.halving, first=iteration == 0)
 
     def rescore(self, positions: np.ndarray, round: int) -> np.ndarray:
         seeds = [Seeds.of(self.seed, FRESH, round, repeat) for repeat in range(FRESH_SEEDS)]
-        return self._train(positions, [seeds] * len(positions), halving=False).value
+        scores = self._train(positions, [seeds] * len(positions))
+        return np.where(scores.status == "interrupted", np.nan, scores.value)
 
     def conclude(self, ranked: np.ndarray) -> Conclusion:
         return self.task.conclude(self.runner, [self.params(position) for position in ranked[:RANKED]], self.seed)
 
-    def _train(self, positions: np.ndarray, seeds: Sequence[Sequence[Seeds]], *, halving: bool) -> Scores:
+    def _train(
+        self, positions: np.ndarray, seeds: Sequence[Sequence[Seeds]], *, halving: bool = False, first: bool = False
+    ) -> Scores:
+        """The `first` iteration scores at least one particle, however short the time."""
         groups = [
             [trial for one in own for trial in self.task.trials(params, one, bounded=True)]
             for params, own in zip(map(self.params, positions), seeds, strict=True)
@@ -151,7 +155,7 @@ class Tuning(Problem):
                 alive = sorted(alive, key=lambda i: _mean_score(outcomes[i]))[: (len(alive) + 1) // 2]
             trials = [Trial(learner, lane._replace(epochs=rung)) for i in alive for learner, lane in groups[i]]
             earlier = [outcome for i in alive for outcome in outcomes.get(i, ())]
-            ended = self.runner.train(trials, keep=rung < epochs, resume=earlier)
+            ended = self.runner.train(trials, keep=rung < epochs, resume=earlier, essential=width * first)
             outcomes |= {i: ended[place * width :][:width] for place, i in enumerate(alive)}
 
         score = np.array([_mean_score(own) for own in outcomes.values()])

@@ -26,7 +26,6 @@ class Outcome:
 
     Attributes:
         score: The kept epoch's validation error; infinite if no epoch had a finite one.
-        latest: The last epoch's validation error.
         epochs: Epochs trained.
         kept_epoch: The epoch whose weights were kept.
         finished: False if the runner was told to stop first.
@@ -34,7 +33,6 @@ class Outcome:
     """
 
     score: float = math.inf
-    latest: float = math.inf
     epochs: int = 0
     kept_epoch: int = 0
     finished: bool = False
@@ -77,22 +75,30 @@ class Runner:
         """Train on other data from now on. Data of the same shapes reuses the programs."""
         self.data = placing.replicate(data, self.devices)
 
-    def estimate(self, trials: Sequence[Trial]) -> float:
-        """Rough seconds for `trials` on this many CPU cores, with no early stopping and no compilation."""
-        total = sum(seconds(self.plan.assign(trial), trial) for trial in trials)
-        return total / (self.workers * len(self.devices))
-
     def train(
-        self, trials: Sequence[Trial], *, keep: bool = False, resume: Sequence[Outcome] | None = None
+        self,
+        trials: Sequence[Trial],
+        *,
+        keep: bool = False,
+        resume: Sequence[Outcome] | None = None,
+        essential: int = 0,
     ) -> list[Outcome]:
-        """Train every trial to its end. `keep` returns the states, and `resume` goes on from kept ones."""
+        """Train every trial to its end, or until `should_stop`.
+
+        `keep` returns the states, and `resume` goes on from kept ones. The first `essential` trials
+        do not stop before they have a score.
+        """
         outcomes = list(resume or [Outcome()] * len(trials))
         abandoned = threading.Event()
 
         def run(trainer: Trainer, width: int, members: list[int]) -> None:
             states = [outcomes[i].state for i in members] if resume else None
             lanes = [trials[i].lane for i in members]
-            ended = self._run(trainer, width, lanes, states, keep, abandoned)
+
+            def stopping(scored: bool) -> bool:
+                return abandoned.is_set() or (self.should_stop() and (scored or min(members) >= essential))
+
+            ended = self._run(trainer, width, lanes, states, keep, stopping)
             for index, outcome in zip(members, ended, strict=False):
                 outcomes[index] = outcome
 
@@ -129,12 +135,9 @@ class Runner:
         members: list[Lane],
         states: list[State] | None,
         keep: bool,
-        abandoned: threading.Event,
+        stopping: Callable[[bool], bool],
     ) -> list[Outcome]:
-        def stopping() -> bool:
-            return abandoned.is_set() or self.should_stop()
-
-        if stopping():
+        if stopping(False):
             return []
         count = len(self.devices)
         idle = count * width - len(members)
@@ -153,7 +156,7 @@ class Runner:
             state = program.advance(self.data, lanes, state, steps)
             record = jax.tree.map(np.array, state.record)
             running = active(lanes, record)
-            if not running.any() or stopping():
+            if not running.any() or stopping(np.isfinite(record.score[running]).all()):
                 break
         state = jax.tree.map(np.array, state) if keep else None
         return [_outcome(record, running, state, divmod(i, count)[::-1]) for i in range(len(members))]
@@ -167,7 +170,6 @@ class Runner:
 def _outcome(record: Any, running: np.ndarray, state: State | None, place: tuple[int, ...]) -> Outcome:
     return Outcome(
         score=float(record.score[place]),
-        latest=float(record.latest[place]),
         epochs=int(record.epoch[place]),
         kept_epoch=int(record.kept_epoch[place]),
         finished=not running[place],

@@ -31,7 +31,6 @@ class Record(NamedTuple):
     """A lane's state that changes with every epoch."""
 
     epoch: jax.Array  # epochs finished
-    latest: jax.Array  # the latest epoch's score
     score: jax.Array  # the kept epoch's score
     kept_epoch: jax.Array
     stopped: jax.Array  # early, or by diverging
@@ -97,7 +96,7 @@ class Trainer:
             terms=jnp.float32(0),
             position=zero,
         )
-        return State(weights, Record(zero, worst, worst, zero, jnp.bool_(False)), (params, state))
+        return State(weights, Record(zero, worst, zero, jnp.bool_(False)), (params, state))
 
     def _train(self, data: Any, lanes: Lane, state: State, steps: jax.Array) -> tuple[Weights, jax.Array]:
         """Go on with the current epoch."""
@@ -171,7 +170,6 @@ class Trainer:
         stale = (lanes.patience > 0) & (epoch - kept_epoch >= lanes.patience)
         record = Record(
             epoch=epoch,
-            latest=jnp.where(scored, score, record.latest),
             score=jnp.where(better, score, record.score),
             kept_epoch=kept_epoch,
             stopped=record.stopped | (scored & (stale | jnp.isinf(score))),

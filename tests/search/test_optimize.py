@@ -94,6 +94,14 @@ def test_the_progress_bar_shows_the_time_left_and_is_quiet_by_default(hourly, ca
     assert "<00:0" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("model", ["conv1d", "plain"])
+def test_even_a_timeout_that_has_already_passed_gives_a_forecast(hourly, model):
+    found = jaxpso.optimize(hourly, timeout=0.001, model=model, **QUICK)
+    assert found.stop_reason == "timeout"
+    assert found.trials["status"].tolist() == ["ok", *["interrupted"] * 3]
+    assert (found.model.predict() - hourly.iloc[-1]).abs().max(skipna=False) < 20
+
+
 def test_a_swarm_that_diverges_altogether_says_so(hourly):
     with pytest.raises(ValueError, match="all diverged"):
         jaxpso.optimize(hourly, space={"learning_rate": 1e38, "loss": "mse"}, **QUICK)

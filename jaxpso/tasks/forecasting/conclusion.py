@@ -131,7 +131,7 @@ def _train(task: "Forecasting", runner: Runner, configs: Sequence[Params], seed:
     parts = task.stage.parts
     jobs = [(params, Seeds.of(seed, index), part) for index, params in enumerate(configs) for part in parts]
     trials = [_full_trial(task, *job) for job in jobs]
-    ended = zip(jobs, trials, runner.train(trials, keep=True), strict=True)
+    ended = zip(jobs, trials, runner.train(trials, keep=True, essential=len(parts) * task.plain), strict=True)
     networks = [Network(params, seeds, trial, outcome) for (params, seeds, _), trial, outcome in ended]
     return [networks[first : first + len(parts)] for first in range(0, len(networks), len(parts))]
 

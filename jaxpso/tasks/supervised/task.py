@@ -159,7 +159,7 @@ class Supervised(Task):
     def conclude(self, runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
         configs = {"tuned": ranked[0], "untuned": self.baseline(ranked[0])}
         trials = [self.in_full(self.trials(params, Seeds.of(seed))[0]) for params in configs.values()]
-        outcomes = runner.train(trials, keep=True)
+        outcomes = runner.train(trials, keep=True, essential=1)
         if not np.isfinite(outcomes[0].score):
             raise ValueError(NO_WINNER)
         models = {
