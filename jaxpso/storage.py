@@ -133,6 +133,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             return {"values": [each(value.ravel().tolist()), value.shape, kind]}
         case pd.DatetimeIndex():
             return {"times": each([value.values.view(np.int64), value.values.dtype.name, _zone(value.tz), value.name])}
+        case pd.TimedeltaIndex():
+            return {"durations": each([value.values.view(np.int64), value.values.dtype.name, value.name])}
         case pd.RangeIndex():
             return {"range": each([value.start, value.stop, value.step, value.name])}
         case pd.Index():
@@ -182,6 +184,9 @@ def _decode(node: Any, arrays: dict[str, np.ndarray], classes: Mapping[str, Call
             ticks, kind, zone, name = each(parts)
             times = pd.DatetimeIndex(ticks.view(kind), name=name)
             return times.tz_localize("UTC").tz_convert(zone) if zone else times
+        case {"durations": parts}:
+            ticks, kind, name = each(parts)
+            return pd.TimedeltaIndex(ticks.view(kind), name=name)
         case {"range": parts}:
             start, stop, step, name = each(parts)
             return pd.RangeIndex(start, stop, step, name=name)

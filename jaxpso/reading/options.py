@@ -1,7 +1,7 @@
 """The choices that say how a table is read, and the table that results."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -25,9 +25,8 @@ class Reading:
         sheet: The name or position of a workbook's sheet.
         columns: The columns of an earlier table, whose spelling the columns of this one take.
 
-    >>> reading = Reading(target=["sales"], missing=-99)
-    >>> Reading.from_json(reading.to_json()) == reading
-    True
+    >>> Reading(target=["sales"], missing=-99).missing
+    (-99.0,)
     """
 
     target: Name | Sequence[Name] | None = None
@@ -44,7 +43,7 @@ class Reading:
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.dayfirst not in (None, True, False):
             raise ValueError(f"dayfirst must be True or False, not {self.dayfirst!r}.")
-        # One plain form for each value, so that a reading equals itself after a trip through JSON.
+        # One plain form for each value, so that a reading equals itself once saved and loaded.
         for option in ("target", "time", "id", "sheet", "columns"):
             object.__setattr__(self, option, _plain(getattr(self, option)))
         if isinstance(self.id, tuple):
@@ -54,22 +53,13 @@ class Reading:
         elif self.missing is not None:
             object.__setattr__(self, "missing", _codes(self.missing))
 
-    def to_json(self) -> dict[str, Any]:
-        """The reading as plain values that `json.dumps` takes."""
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Reading":
-        """The reading that `to_json` wrote."""
-        return cls(**saved)
-
 
 @dataclass(frozen=True)
 class Table:
     """A clean table, and an account of how it was read.
 
     Attributes:
-        frame: The rows in time order, one series after another, indexed by time or else by integers.
+        frame: The rows in time order, one series after another, indexed by dates, durations or numbers.
             Numbers are float64, with NaN where one is missing. Repeated times stay, and nothing is filled.
         targets: The names of the columns to forecast.
         reading: The choices made, with which new data is read in the same way.

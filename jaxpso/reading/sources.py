@@ -13,6 +13,7 @@ from jaxpso.reading.layout import cut_table
 from jaxpso.reading.names import role
 from jaxpso.reading.numbers import as_text
 from jaxpso.reading.options import Reading, several
+from jaxpso.reading.times import numbers_as_dates
 
 
 @dataclass
@@ -104,17 +105,19 @@ def _from_pandas(frame: pd.DataFrame, reading: Reading) -> Source:
     source = Source(frame.set_axis(pd.RangeIndex(len(frame))))
     asked = index.name is not None and index.name in (*several(reading.time), reading.id)
     if isinstance(index, pd.TimedeltaIndex):
-        source.index = pd.Timestamp(0) + index
+        source.index = index
     elif _is_dated(index):
         source.index = pd.DatetimeIndex(plain_column(index.to_series()), name=index.name)
         copies = [name for name, column in frame.items() if column.dtype.kind == "M" and index.equals(pd.Index(column))]
         source.frame = source.frame.drop(columns=copies) if copies else source.frame
     elif _counts_up(index) and not asked:
         source.index = index if isinstance(index, pd.RangeIndex) else index.astype(np.int64)
+    elif (floats := _even_floats(index, asked)) is not None and not (asked and index.name == reading.id):
+        source.index = floats
     elif index.dtype.kind not in "fiu" or asked or role(str(index.name)):
         # Other labels become columns, among which the time is sought as usual.
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
-        levels.sort(key=lambda level: (_is_dated(level), role(str(level.name)) is not None))
+        levels.sort(key=lambda level: (_is_dated(level), level.dtype.kind == "m", role(str(level.name)) is not None))
         defaults = ["id"] * (len(levels) - 1) + ["time"]
         names = [str(level.name or default) for level, default in zip(levels, defaults, strict=True)]
         extra = {name: level for name, level in zip(names, levels, strict=True) if name not in frame.columns}
@@ -134,6 +137,23 @@ def _counts_up(index: pd.Index) -> bool:
         return False
     steps = np.diff(index.to_numpy(np.int64))
     return bool((steps > 0).all() and (steps == steps[:1]).all())
+
+
+def _even_floats(index: pd.Index, asked: bool) -> pd.Index | None:
+    """A float index that rises in even steps, as float64, unless its name and range make it dates."""
+    if index.dtype.kind != "f" or not len(index):
+        return None
+    values = index.to_numpy(float, na_value=np.nan)
+    if index.dtype == np.float32:  # Through text, 0.1 stays 0.1.
+        values = index.to_numpy().astype(str).astype(float)
+    if not np.isfinite(values).all():
+        return None
+    steps = np.diff(values)
+    if len(steps) and not (steps.min() > 0 and np.ptp(steps) <= 0.01 * steps.min()):
+        return None
+    if (asked or role(str(index.name))) and numbers_as_dates(values, values, str(index.name)) is not None:
+        return None
+    return pd.Index(values, name=index.name)
 
 
 def _from_array(data: Any) -> Source:

@@ -53,7 +53,7 @@ def load_table(data: Any, reading: Reading = Reading(), *, need_target: bool = T
         raw = {name: column[timed] for name, column in raw.items()}
         rows = source.frame.index[timed]
         unreadable = {n: kept for n, bad in unreadable.items() if len(kept := bad[bad.index.isin(rows)])}
-    index = time.values.astype(np.int64) if time.values.dtype.kind == "f" else time.values
+    index = time.values.astype(np.int64) if time.columns and time.values.dtype.kind == "f" else time.values
     if id is None and reading.columns is None and (id := _find_id(columns, index, targets)):
         del columns[id]
 
@@ -76,7 +76,7 @@ def load_table(data: Any, reading: Reading = Reading(), *, need_target: bool = T
     settled = replace(
         reading,
         target=targets or reading.target,
-        time=time.columns or (reading.time if isinstance(index, pd.DatetimeIndex) else reading.time or ()),
+        time=time.columns or (reading.time if index.dtype.kind in "Mm" else reading.time or ()),
         id=id,
         dayfirst=reading.dayfirst if time.dayfirst is None else time.dayfirst,
         decimal=decimal,
@@ -129,13 +129,13 @@ def _time(
     ids: pd.Series | None,
     notes: list[str],
 ) -> Time:
-    """The time from the columns named, else from a DatetimeIndex, else from any columns, else row order."""
+    """The time from the columns named, else from an index of times, else from any columns, else row order."""
     asked, labels = several(source.time if reading.time is None else reading.time), list(columns)
     if reading.time == () and reading.columns is None:
         return Time(pd.RangeIndex(len(source.frame)), ())
-    dated = isinstance(source.index, pd.DatetimeIndex)
+    timed = isinstance(source.index, pd.DatetimeIndex | pd.TimedeltaIndex)
     # New data may bring its time as an index, or come as bare values.
-    spared = reading.columns is not None and (dated or source.unnamed or len(labels) == 1)
+    spared = reading.columns is not None and (timed or source.unnamed or len(labels) == 1)
     spared = spared or (source.index is not None and asked == (source.index.name,))
     found = None
     if asked and (all(names.match(name, labels) for name in asked) or not spared):
@@ -143,7 +143,7 @@ def _time(
         if both := set(chosen) & set(targets):
             raise ValueError(f"Column {both.pop()!r} cannot be both the target and the time. Name another.")
         found = find_time({name: columns[name] for name in chosen}, reading.dayfirst, named=True)
-    elif reading.time is None and not dated and not source.array:
+    elif reading.time is None and not timed and not source.array:
         candidates = {name: column for name, column in columns.items() if name not in targets}
         found = find_time(candidates, reading.dayfirst) if len(columns) > 1 else None
         if found and (found.values.dtype.kind == "f" or [*map(names.role, found.columns)] == ["year"]):
@@ -151,7 +151,7 @@ def _time(
             apart = _find_id(columns, found.values, targets) if ids is None else _tells_apart(ids, found.values)
             found = found if apart or found.values.duplicated().mean() < 0.25 else None
     if found is None:
-        if not dated:
+        if not timed:
             hinted = [name for name in labels if is_text(columns[name]) and names.role(name)]
             cause = "There is no time column"
             if hinted:
@@ -222,7 +222,7 @@ def _in_order(frame: pd.DataFrame, id: str | None, notes: list[str]) -> pd.DataF
     series = np.zeros(len(frame), int) if id is None else pd.factorize(frame[id])[0]
     if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
         index = index.tz_convert(None)
-    ticks = index.to_numpy().view(np.int64)
+    ticks = index.to_numpy()
     if id is not None or not index.is_monotonic_increasing:
         order = np.lexsort((ticks, series))
         frame, series, ticks = frame.iloc[order], series[order], ticks[order]

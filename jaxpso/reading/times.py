@@ -117,7 +117,7 @@ def _number_column(columns: Mapping[str, pd.Series], roles: Mapping[str, str | N
     """Times written as numbers, in a column whose name says so."""
     for name, column in columns.items():
         if column.dtype.kind == "m" and (named or roles[name] == "time"):
-            return Time(pd.Timestamp(0) + pd.TimedeltaIndex(column), (name,))
+            return Time(pd.TimedeltaIndex(column), (name,))
         if column.dtype.kind not in "fiu" or not (named or roles[name] in _DATED):
             continue
         values = column.to_numpy(float)
@@ -126,7 +126,7 @@ def _number_column(columns: Mapping[str, pd.Series], roles: Mapping[str, str | N
         if not len(known):
             continue
         distinct = np.unique(known)
-        if (times := _numbers_as_dates(values, distinct, name)) is not None:
+        if (times := numbers_as_dates(values, distinct, name)) is not None:
             return Time(times, (name,))
         ordered = len(distinct) == len(known) and ((known == distinct).all() or (known == distinct[::-1]).all())
         counts = roles[name] == "time" and 2 * len(distinct) <= len(known) and (np.diff(distinct) == 1).all()
@@ -138,7 +138,7 @@ def _number_column(columns: Mapping[str, pd.Series], roles: Mapping[str, str | N
     return None
 
 
-def _numbers_as_dates(values: np.ndarray, distinct: np.ndarray, name: str) -> pd.DatetimeIndex | None:
+def numbers_as_dates(values: np.ndarray, distinct: np.ndarray, name: str) -> pd.DatetimeIndex | None:
     """20240131, Unix times, years and spreadsheet serial numbers, each known by its range."""
     low, high, kind = distinct[0], distinct[-1], role(name)
     whole = (distinct == np.floor(distinct)).all()

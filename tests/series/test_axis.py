@@ -1,16 +1,16 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jaxpso import storage
+from jaxpso.reading import Reading, load_table
 from jaxpso.series.axis import Step, infer_step, on_grid
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=120)
 FREQUENCIES = ["250ms", "s", "5min", "h", "6h", "D", "B", "W-WED", "2W", "28D"]
-FREQUENCIES += ["MS", "ME", "BMS", "BME", "QS", "QE-NOV", "YS", "YE"]
+FREQUENCIES += ["MS", "ME", "BMS", "BME", "QS", "QE-NOV", "YS", "YE", "SMS", "SME", "15D"]
 
 
 def series(index):
@@ -19,6 +19,10 @@ def series(index):
 
 def gridded(index):
     return on_grid(series(index), infer_step([index]))
+
+
+def described(index):
+    return index.tolist(), index.dtype, index.name
 
 
 def sessions(days, zone=None):
@@ -35,6 +39,8 @@ def sessions(days, zone=None):
         ("D", "day", (7, 365.25)),
         ("B", "business day", (5, 261)),
         ("W", "week", (52.18,)),
+        ("SMS", "half month", (24,)),
+        ("SME", "half month", (24,)),
         ("ME", "month", (12,)),
         ("QS", "quarter", (4,)),
         ("YE", "year", ()),
@@ -57,13 +63,12 @@ def test_regular_times_are_left_alone_and_continue_as_pandas_does(start, freq, z
     times = pd.date_range(start, periods=rows + 30, freq=freq, tz=zone, unit=unit)
     frame = series(times[:rows])
     step = infer_step([frame.index])
-    assert Step.from_json(json.loads(json.dumps(step.to_json()))) == step
     assert on_grid(frame, step)[0] is frame
     assert step.after(frame.index, 30).tolist() == times[rows:].tolist()
 
 
 @seeded
-@given(freq=st.sampled_from(["s", "5min", "h", "D", "W", "MS", "ME", "QS"]), seed=st.integers(0, 10**6))
+@given(freq=st.sampled_from(["s", "5min", "h", "D", "W", "SMS", "SME", "MS", "ME", "QS"]), seed=st.integers(0, 10**6))
 def test_a_gap_is_never_taken_for_a_step(freq, seed):
     full = series(pd.date_range("2001-01-01", periods=200, freq=freq))
     kept = np.r_[True, np.random.default_rng(seed).random(198) > 0.3, True]
@@ -136,6 +141,53 @@ def test_integers():
     assert (str(infer_step([pd.RangeIndex(5)])), step.periods) == ("row", ())
 
 
+@pytest.mark.parametrize(
+    ("freq", "following"), [("SMS", ["2024-04-01", "2024-04-15"]), ("SME", ["2024-03-31", "2024-04-15"])]
+)
+def test_twice_monthly_data_keeps_its_dates(freq, following):
+    index = pd.date_range(end="2024-03-15", periods=48, freq=freq)
+    step = infer_step([index])
+    assert step.after(index[-1:], 2).equals(pd.DatetimeIndex(following))
+    assert infer_step([pd.date_range("2020", periods=9, freq="SMS")]).after(index, 2).equals(step.after(index, 2))
+    frame, notes = gridded(index.delete(7).insert(7, index[7] + pd.Timedelta(days=2)))
+    assert frame.index.tolist() == index.tolist()
+    assert notes == ("Moved 1 time to the nearest step (half month).",)
+
+
+UNDATED = [
+    pd.timedelta_range("-1h", periods=103, freq="250ms", name="t"),
+    pd.timedelta_range(0, periods=103, freq="30D", unit="s"),
+    pd.Index(np.arange(103) / 10),
+    pd.Index(np.arange(-101, 2) / 10, name="time"),
+    pd.Index(np.arange(103) * 2.0, name="t"),
+    pd.Index(np.arange(103) / 1e9),
+    pd.Index((10**7 + np.arange(103)) / 10),
+]
+
+
+@pytest.mark.parametrize("labels", UNDATED)
+@pytest.mark.parametrize("named", [False, True])
+def test_durations_and_floats_continue_with_no_calendar(labels, named):
+    frame = load_table(series(labels[:100]), Reading(time=labels.name if named else None)).frame
+    step = infer_step([frame.index])
+    assert step.periods == ()
+    assert on_grid(frame, step)[0] is frame
+    for used, history in ((step, frame.index), (step, frame.index[-1:]), (Step(), frame.index)):
+        assert described(used.after(history, 3)) == described(labels[100:])
+    assert described(gridded(labels.delete(5))[0].index) == described(labels)
+    assert step.after(pd.RangeIndex(4), 2).tolist() == [4, 5]
+    with pytest.raises(ValueError, match=f"not '{step}'"):
+        on_grid(frame.iloc[::2], step)
+
+
+def test_steps_and_their_labels_are_saved(tmp_path):
+    indexes = [*UNDATED, UNDATED[0][:3], pd.date_range("2024", periods=9, freq="SME"), sessions(28)]
+    storage.save([(infer_step([index]), series(index)) for index in indexes], tmp_path)
+    for index, (step, frame) in zip(indexes, storage.load(tmp_path, {"Step": Step}), strict=True):
+        assert step == infer_step([index])
+        pd.testing.assert_frame_equal(frame, series(index), check_freq=False)
+
+
 def test_a_history_may_have_dates_or_not_whatever_the_step_has():
     days = pd.date_range("2024-01-01", periods=9)
     assert infer_step([days]).after(pd.RangeIndex(4), 2).tolist() == [4, 5]
@@ -149,7 +201,18 @@ def test_several_series_share_a_step():
 
 @pytest.mark.parametrize(
     ("trained", "history"),
-    [("h", "D"), ("D", "h"), ("MS", "W"), ("MS", "QS"), ("B", "D"), ("D", "B"), ("B", "W-MON")],
+    [
+        ("h", "D"),
+        ("D", "h"),
+        ("MS", "W"),
+        ("MS", "QS"),
+        ("B", "D"),
+        ("D", "B"),
+        ("B", "W-MON"),
+        ("SMS", "MS"),
+        ("SMS", "W"),
+        ("MS", "SME"),
+    ],
 )
 def test_a_history_with_another_step_is_refused(trained, history):
     step = infer_step([pd.date_range("2020-01-01", periods=99, freq=trained)])
