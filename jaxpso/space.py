@@ -54,6 +54,8 @@ class Float:
 
     def encode(self, value: Any) -> np.ndarray:
         value = np.broadcast_to(np.asarray(value, float), self.shape)
+        if self.log:  # zero, which turns a weight decay off, is as near to the low end as can be
+            value = np.where(value == 0, self.low, value)
         if not np.all((np.asarray(self.low) <= value) & (value <= np.asarray(self.high))):
             raise ValueError(f"{value} lies outside {self!r}. Widen the bounds, or change the value.")
         low, high, value = (np.log(x) if self.log else x for x in (*self._ends(), value))

@@ -25,6 +25,10 @@ PREFIX = "arrays-"
 PathLike = str | os.PathLike[str]
 
 
+class Unsaved(str):
+    """The name of a function or class that was among the saved values. Code itself is never saved."""
+
+
 def check_writable(path: PathLike) -> Path:
     """The absolute path, if it is new, an empty folder, or a folder that jaxpso saved."""
     folder = Path(path).expanduser().resolve()
@@ -113,6 +117,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return [_encode(one, arrays) for one in values]
 
     match value:
+        case Unsaved():
+            return {"unsaved": str(value)}
         case np.generic():
             return _encode(value.item(), arrays)
         case float() if not math.isfinite(value):
@@ -150,6 +156,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
                     {name: _encode(getattr(value, name), arrays) for name in fields},
                 ]
             }
+        case _ if callable(value):
+            return {"unsaved": getattr(value, "__name__", type(value).__name__)}
         case _ if value is pd.NA:
             return None
     raise ValueError(f"{value!r} cannot be saved: use numbers, text, tuples or arrays in its place.")
@@ -172,6 +180,8 @@ def _decode(node: Any, arrays: dict[str, np.ndarray], classes: Mapping[str, Call
             return each(node)
         case {"float": text}:
             return float(text)
+        case {"unsaved": name}:
+            return Unsaved(name)
         case {"tuple": items}:
             return tuple(each(items))
         case {"dict": [keys, values]}:

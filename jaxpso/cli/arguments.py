@@ -85,6 +85,7 @@ FORECAST: Flags = {
     "level": {"type": float, "metavar": "PERCENT", "help": "add a prediction interval"},
     "future": {"metavar": "FILE", "help": "the known covariates of the steps to forecast"},
     "output": {"metavar": "FILE", "help": "write the forecast to this CSV file"},
+    "overwrite": {"action": "store_true", "help": "let --output replace a file"},
     "json": {"action": "store_true", "help": "print JSON"},
 }
 SAVE: Flags = {"save": {"metavar": "FOLDER", "help": "save the result, for jaxpso predict"}}

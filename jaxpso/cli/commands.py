@@ -59,11 +59,16 @@ def optimize(options: Options) -> None:
 
 
 def predict(options: Options) -> None:
+    from jaxpso.tasks.forecasting import Forecaster
+
     file, shown = options.get("file"), _forecast_options(options)
     _check_forecast_options(shown, file)
     _cache_compilations()
     saved = jaxpso.load(options["run"])
-    _forecast(getattr(saved, "model", saved), file, shown, None)
+    model = getattr(saved, "model", saved)
+    if not isinstance(model, Forecaster):
+        raise ValueError(f"{options['run']} holds no forecaster. Use it from Python, with jaxpso.load.")
+    _forecast(model, file, shown, None)
 
 
 def inspect(options: Options) -> None:
@@ -106,7 +111,7 @@ def _check_forecast_options(shown: Options, file: str | None) -> None:
     if "level" in shown:
         check_level(shown["level"])
     if "output" in shown:
-        output.check_new(shown["output"], file, shown.get("future"))
+        output.check_new(shown["output"], file, shown.get("future"), overwrite="overwrite" in shown)
 
 
 def _forecast(model: Any, history: str | None, shown: Options, record: Options | None) -> None:

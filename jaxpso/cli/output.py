@@ -30,13 +30,15 @@ def csv(frame: pd.DataFrame) -> str:
     return frame.map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\n")
 
 
-def check_new(path: str, *inputs: str | None) -> None:
-    """Refuse, before the work starts, a path that cannot be written or that would destroy an input."""
+def check_new(path: str, *inputs: str | None, overwrite: bool) -> None:
+    """Refuse, before the work starts, a path that cannot be written or that would destroy something."""
     target = Path(path)
     if target.is_dir() or not target.resolve().parent.is_dir():
         raise ValueError(f"Cannot write {path}. Name a file in a folder that exists.")
     if target.exists() and any(one and Path(one).exists() and target.samefile(one) for one in inputs):
         raise ValueError(f"{path} is an input of this command. Write to another file.")
+    if target.is_file() and not overwrite:
+        raise ValueError(f"{path} exists. Write to another file, or add --overwrite.")
 
 
 def to_json(value: Any) -> str:

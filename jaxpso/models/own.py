@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpso import hashing
+from jaxpso.storage import Unsaved
 
 REQUIRED = inspect.Parameter.empty
 _MODES = {"train": True, "training": True, "is_training": True, "deterministic": False, "use_running_average": False}
@@ -22,9 +23,14 @@ def keywords(builder: Any) -> dict[str, Any]:
     if isinstance(builder, nn.Module):
         found = {field.name: getattr(builder, field.name) for field in dataclasses.fields(builder) if field.init}
     else:
-        named = inspect.signature(builder).parameters.values()
+        named = _signature(builder).values()
         found = {one.name: one.default for one in named if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)}
-    return {name: default for name, default in found.items() if name not in ("parent", "name", "rngs")}
+    return {name: default for name, default in found.items() if name not in ("self", "parent", "name", "rngs")}
+
+
+def _signature(builder: Any) -> Mapping[str, inspect.Parameter]:
+    """NNX's metaclass hides a class's own signature."""
+    return inspect.signature(builder.__init__ if inspect.isclass(builder) else builder).parameters
 
 
 def is_traced(value: Any) -> bool:
@@ -65,7 +71,9 @@ class Call:
         if builder is None:
             raise ValueError("This model's code is not saved with it. Load it with jaxpso.load(path, model=YourModel).")
         build: Callable[..., Any] = builder.clone if isinstance(builder, nn.Module) else builder
-        return build(**dict(self.static), **{name: hyper[name] for name in self.traced}, **more)
+        # A function among the parameters is saved as its name, and the builder given to `load` must supply it.
+        static = {name: value for name, value in self.static if not isinstance(value, Unsaved)}
+        return build(**static, **{name: hyper[name] for name in self.traced}, **more)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,7 +106,7 @@ class OwnNetwork:
 
     def _module(self, hyper: Mapping[str, Any], key: jax.Array) -> Any:
         builder = self.build.code.function
-        if builder is None or isinstance(builder, nn.Module) or "rngs" not in inspect.signature(builder).parameters:
+        if builder is None or isinstance(builder, nn.Module) or "rngs" not in _signature(builder):
             return self.build(hyper)
         from flax import nnx
 

@@ -106,7 +106,7 @@ class Result:
             )
             table = self.scores.to_string(float_format="{:.5g}".format)
             lines += ["", title, table, "", self.verdict(), *self.conclusion.remarks]
-        return "\n".join(lines)
+        return "\n".join([*lines, *(note for note in self.notes if note.startswith("Left out"))])
 
     def verdict(self) -> str:
         """Whether the tuned model beat the baselines, in a sentence."""

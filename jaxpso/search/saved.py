@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from jaxpso import storage
 from jaxpso.models.own import Call, Code, OwnNetwork
 from jaxpso.reading import Reading
@@ -41,4 +43,19 @@ def load(path: storage.PathLike, *, model: Any = None) -> Any:
     Code is not saved either, so to predict with a Flax model of your own, pass it again as `model`.
     """
     classes: dict[str, Any] = {cls.__name__: cls for cls in CLASSES}
-    return storage.load(path, classes | {"Code": lambda: Code(model)})
+    saved = storage.load(path, classes | {"Code": lambda: Code(model)})
+    if model is not None:
+        _check_same(saved.model if isinstance(saved, Result) else saved)
+    return saved
+
+
+def _check_same(trained: Any) -> None:
+    if getattr(trained, "probe", None) is None:
+        raise ValueError("This was not trained with a model of your own. Load it without model.")
+    advice = "Pass the same module, with the same settings, as when it was trained."
+    try:
+        outputs = trained.sample()
+    except Exception as error:  # a user's code may raise anything
+        raise ValueError(f"The saved weights do not fit this model ({type(error).__name__}). {advice}") from error
+    if not np.allclose(outputs, trained.probe, rtol=1e-2, atol=1e-2):
+        raise ValueError(f"This model gives other outputs than the saved one did. {advice}")

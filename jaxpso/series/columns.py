@@ -20,17 +20,20 @@ class Covariate:
     categories: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, name: str, training: pd.Series, *, chosen: bool) -> "Covariate | str":
+    def fit(
+        cls, name: str, training: pd.Series, *, chosen: bool, categories: int = MAX_CATEGORIES
+    ) -> "Covariate | str":
         """The encoding, or why the column is of no use. A column that the user has `chosen` gets more trust."""
         seen = training.dropna()
         if seen.dtype.kind != "f":
             counts = seen.astype(str).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-            if len(counts) > MAX_CATEGORIES and not chosen:
+            if len(counts) > categories and not chosen:
                 return "is free text"
-            return cls(name, categories=tuple(counts.index[:MAX_CATEGORIES])) if len(counts) > 1 else "is constant"
+            return cls(name, categories=tuple(counts.index[:categories])) if len(counts) > 1 - chosen else "is constant"
         values = seen.to_numpy()
         if not len(values) or values.min() == values.max():
-            return "is constant"
+            # It may vary in the later rows, from which the final model learns too.
+            return cls(name, float(values[0]) if len(values) else 0.0) if chosen else "is constant"
         if not chosen and np.mean(np.diff(values) == 1) > 0.98:
             return "only numbers the rows"
         return cls(name, float(values.mean()), float(values.std()))

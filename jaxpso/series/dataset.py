@@ -132,7 +132,12 @@ class Dataset:
         origins = panel.origins(start, end, whole=True)
         if len(origins) < panel.horizon:
             origins = panel.origins(start, end)
-        return origins[(panel.clock[panel.starts[:-1]] < self.split.train)[panel.track[origins]]]
+        return origins[self.trained[panel.track[origins]]]
+
+    @functools.cached_property
+    def trained(self) -> np.ndarray:
+        """Which tracks have training rows. The others are scaled on later rows, so the search must not see them."""
+        return self.panel.clock[self.panel.starts[:-1]] < self.split.train
 
 
 def _check_length(

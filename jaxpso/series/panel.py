@@ -121,11 +121,22 @@ class Panel:
         zero = (-self.scaling.center / self.scaling.scale)[self.track[origins]]
         return np.where(self.scaling.counts[self.track[origins]] & (self.values[origins - 1] >= zero), zero, -np.inf)
 
-    def spread(self, origins: np.ndarray, span: int, lag: int = 1) -> np.ndarray:
-        """The mean absolute change [B] over `lag` steps, in the `span` rows before each origin."""
-        total = np.append(np.zeros(lag + 1), np.cumsum(np.abs(self.values[lag:] - self.values[:-lag])))
-        count = np.clip(self.age(origins) - lag, 0, span)
-        return (total[origins] - total[origins - count]) / np.maximum(count, 1)
+    def spread(self, origins: np.ndarray, span: int, default: float) -> np.ndarray:
+        """The mean absolute change [B] between observed neighbours in the `span` rows before each origin."""
+        total, count = self._changes
+        first = origins - np.minimum(self.age(origins) - 1, span)
+        pairs = count[origins] - count[first]
+        return np.where(pairs > 0, (total[origins] - total[first]) / np.maximum(pairs, 1), default)
+
+    @functools.cached_property
+    def _changes(self) -> tuple[np.ndarray, np.ndarray]:
+        both = self.observed[1:] & self.observed[:-1]
+        return np.append([0, 0], np.cumsum(np.abs(np.diff(self.values)) * both)), np.append([0, 0], np.cumsum(both))
+
+    def staleness(self, origins: np.ndarray) -> np.ndarray:
+        """Filled rows [B] between each origin and the last value observed before it."""
+        seen = np.flatnonzero(self.observed)
+        return origins - 1 - seen[np.searchsorted(seen, origins) - 1]
 
 
 def thin(origins: np.ndarray, most: int) -> np.ndarray:

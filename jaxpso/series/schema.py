@@ -27,7 +27,7 @@ def by_series(table: Table) -> Frames:
 
 def is_timed(table: Table) -> bool:
     """Whether the index holds times, and does not merely number the table's rows."""
-    return isinstance(table.frame.index, pd.DatetimeIndex) or bool(table.reading.time)
+    return isinstance(table.frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) or bool(table.reading.time)
 
 
 def step_of(table: Table, frames: Frames) -> Step:

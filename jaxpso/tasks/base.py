@@ -12,7 +12,7 @@ import pandas as pd
 from jaxpso import checks, hashing
 from jaxpso.models.own import REQUIRED, is_traced
 from jaxpso.space import Choice, Float, Int
-from jaxpso.tasks.custom import Custom, Parts
+from jaxpso.tasks.custom import Custom, Parts, mean_term
 from jaxpso.training import Runner, Trial
 from jaxpso.training.learner import Hyper
 
@@ -89,9 +89,16 @@ class Task(abc.ABC):
     notes: tuple[str, ...] = ()
 
     def __init__(
-        self, custom: Custom, *, metric: Any, maximize: bool, epochs: int | str, patience: int | None, final_epochs: int
+        self,
+        custom: Custom,
+        *,
+        metric: Any,
+        maximize: bool | None,
+        epochs: int | str,
+        patience: int | None,
+        final_epochs: int,
     ) -> None:
-        self.custom = custom
+        self.custom, self._direction_given = custom, maximize is not None
         self.epoch_rule = checks.one_of("epochs", epochs, ("auto", "volatility")) if isinstance(epochs, str) else None
         self.epochs = AUTO_EPOCHS if self.epoch_rule else checks.whole("epochs", epochs, 1, MAX_EPOCHS)
         self.patience = 0 if patience is None else checks.whole("patience", patience, 1, MAX_EPOCHS)
@@ -104,6 +111,17 @@ class Task(abc.ABC):
             self.maximize = self.metric == "accuracy"
             if maximize and not self.maximize:
                 raise ValueError(f"A lower {self.metric} is better. maximize is for a metric of your own.")
+
+    def check_functions(self, outputs: np.ndarray, targets: np.ndarray, perfect: np.ndarray | None = None) -> None:
+        """Try a user's loss and metric on made-up values, and learn which way the metric points."""
+        if self.custom.loss:
+            mean_term("loss", self.custom.loss, outputs, targets)
+        if self.custom.metric:
+            poor = np.mean([mean_term("metric", self.custom.metric, outputs * size, targets) for size in (1, 1000)])
+            if not self._direction_given:
+                self.maximize = mean_term(
+                    "metric", self.custom.metric, targets if perfect is None else perfect, targets
+                ) > float(poor)
 
     def set_defaults(self, own: Defaults, *, decay: bool = True) -> None:
         """Set the space and the untuned model: the training's names, and the task's `own`."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxpso import checks
 from jaxpso.models.layers import resize
@@ -53,6 +54,21 @@ def terms(function: Code, outputs: Any, targets: Any) -> jax.Array:
     if not values.ndim:
         values = jax.vmap(lambda output, target: function.function(output[None], target[None]))(outputs, targets)
     return values.reshape(len(outputs), -1).astype(jnp.float32)
+
+
+def mean_term(name: str, function: Code, outputs: np.ndarray, targets: np.ndarray) -> float:
+    """The mean of a user's terms, or a ValueError if the function cannot be taken example by example."""
+    try:
+        each = np.asarray(jax.jit(lambda *pair: terms(function, *pair))(outputs, targets))
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise ValueError(f"JAX cannot trace the {name} ({type(error).__name__}). Write it with jax.numpy.") from error
+    whole = np.asarray(function.function(jnp.asarray(outputs), jnp.asarray(targets)))
+    if not whole.ndim and not np.isclose(whole, [each.mean(), each.sum()], rtol=1e-3).any():
+        raise ValueError(
+            f"The {name} is not a mean or a sum over examples, so it cannot be computed in batches. "
+            "Return a value for each example: the squared error, say, in place of its root."
+        )
+    return float(each.mean())
 
 
 class Custom:

@@ -68,6 +68,7 @@ def test_inspect_says_what_was_understood(run, hourly):
         ("optimize load.csv --target lod", "load"),
         ("optimize load.csv --save .", "holds other files"),
         ("optimize load.csv --output load.csv", "is an input"),
+        ("predict run --output load.csv", "--overwrite"),
         ("optimize load.csv --level 0.9", "percent"),
         ("optimize load.csv --space filters", "NAME=LOW:HIGH"),
         ("optimize load.csv --space filters=9:3", "Swap the bounds"),

@@ -1,5 +1,6 @@
 import dataclasses
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,8 +27,9 @@ def test_pandas_in_gives_pandas_out_and_arrays_give_arrays(result, hourly):
     assert forecast.name == "load"
     assert forecast.index.equals(hourly.index[600:606])
     pd.testing.assert_series_equal(result.model.predict(), result.model.predict(hourly))
+    model = dataclasses.replace(result.model, undated=result.model.undated or result.model.predictor)
     with pytest.warns(UserWarning, match="no times"):
-        bare = result.model.predict(hourly.to_numpy()[:600])
+        bare = model.predict(hourly.to_numpy()[:600])
     assert isinstance(bare, np.ndarray)
     assert np.abs(bare - hourly[600:606]).max() < 1.2
 
@@ -82,6 +84,47 @@ def test_missing_values_give_no_nan_and_are_never_scored():
     assert len(found.backtest("origin")) == 57
     assert np.isfinite(found.scores).all(axis=None)
     assert np.isfinite(found.model.predict(series[:53])).all()
+
+
+def test_a_gap_at_the_end_is_bridged_by_forecasts_and_widens_the_interval():
+    series = np.append(WAVE[:385], np.full(12, np.nan))
+    model = fit(series)
+    bridged, direct = model.predict(level=90), model.predict(WAVE[:397], level=90)
+    np.testing.assert_allclose(bridged["forecast"], WAVE[397:], atol=0.25)
+    np.testing.assert_allclose(model.predict(series, level=90), bridged)
+    assert (bridged["upper"] - bridged["lower"] > 1.5 * (direct["upper"] - direct["lower"]).to_numpy()).all()
+
+
+@pytest.mark.parametrize("shift", [50, -80])
+def test_a_history_at_a_new_level_is_not_pulled_back_to_the_old_one(shift):
+    noisy = 50 + np.random.default_rng(0).normal(size=400)
+    np.testing.assert_allclose(fit(noisy).predict(noisy + shift), 50 + shift, atol=4)
+
+
+def test_a_loss_of_ones_own_decides_what_the_final_model_forecasts():
+    def pinball(forecasts, truth):
+        return jnp.maximum(0.9 * (truth - forecasts), 0.1 * (forecasts - truth))
+
+    model = fit(np.random.default_rng(0).normal(size=2000), {"learning_rate": 5e-3}, loss=pinball, window=4)
+    np.testing.assert_allclose(model.predict(), 1.28, atol=0.4)
+
+
+def test_a_series_that_starts_in_the_test_rows_changes_no_score():
+    def score(late):
+        days = pd.date_range("2020-01-01", periods=400)
+        table = pd.concat({"a": pd.Series(WAVE + 3, days), "late": pd.Series(late, days[380:])}, names=["id", "day"])
+        task = Forecasting(table.rename("y").reset_index(), target="y", id="id", window=12, epochs=1)
+        return task.space, jaxpso.evaluate(task, [{}]).tolist()
+
+    assert score(WAVE[:20] + 3) == score(100 * WAVE[:20])
+
+
+def test_known_covariates_are_matched_by_a_numeric_time_and_kept_though_constant_in_training():
+    offer = np.append(np.zeros(290), RANDOM.random(113) < 0.5)
+    offer[400:] = 1, 0, 1
+    table = pd.DataFrame({"t": 10 * np.arange(403), "offer": offer, "y": 5 * offer + RANDOM.normal(0, 0.05, 403)})
+    forecast = fit(table[:400], target="y", time="t", known="offer").predict(future=table[["t", "offer"]])
+    assert forecast.to_dict() == pytest.approx({4000: 5, 4010: 0, 4020: 5}, abs=2)
 
 
 def test_filled_values_are_not_validated_on():
@@ -199,7 +242,8 @@ def test_the_backtest_holds_only_test_rows_and_agrees_with_the_scores(result, ho
 
 
 @pytest.mark.parametrize(
-    ("step", "zone"), [("QE", None), ("MS", None), ("B", None), ("h", "Europe/Berlin"), ("D", "US/Eastern")]
+    ("step", "zone"),
+    [("QE", None), ("MS", None), ("SMS", None), ("B", None), ("h", "Europe/Berlin"), ("D", "US/Eastern")],
 )
 def test_forecasts_carry_the_right_times(step, zone):
     times = pd.date_range(end="2024-03-31 04:00" if step == "h" else "2024-03-11", periods=403, freq=step, tz=zone)

@@ -76,7 +76,7 @@ def test_a_linen_model_with_its_own_loss_metric_and_optimiser(tmp_path):
     def within_two(outputs, targets):
         return jnp.mean(jnp.abs(outputs - targets) < 2)
 
-    options = {"loss": optax.huber_loss, "metric": within_two, "maximize": True, "optimizer": optax.sgd}
+    options = {"loss": optax.huber_loss, "metric": within_two, "optimizer": optax.sgd}
     task = Regression(X, Y, model=Linen, static=["width"], final_epochs=30, **options)
     space = {"width": Choice([2, 32]), "rate": Float(0, 0.1), "momentum": Float(0.8, 0.9), "learning_rate": 0.1}
     found = jaxpso.optimize(task, space=space, **QUICK)
@@ -86,6 +86,8 @@ def test_a_linen_model_with_its_own_loss_metric_and_optimiser(tmp_path):
 
     found.save(tmp_path)
     np.testing.assert_array_equal(jaxpso.load(tmp_path, model=Linen).model.predict(X), found.model.predict(X))
+    with pytest.raises(ValueError, match="do not fit"):
+        jaxpso.load(tmp_path, model=Linen(outputs=2))
     with pytest.raises(ValueError, match="model=YourModel"):
         jaxpso.load(tmp_path).model.predict(X)
 
@@ -131,6 +133,24 @@ def test_an_own_model_forecasts_from_a_window_in_time_order():
     np.testing.assert_allclose(found.model.predict(), walk[-1], rtol=1e-6)
 
 
+def test_token_ids_reach_an_own_model_unchanged_and_a_changed_model_is_refused(tmp_path):
+    class Lookup(nn.Module):
+        activation: object = jnp.abs
+
+        @nn.compact
+        def __call__(self, tokens):
+            return self.activation(nn.Embed(10, 1)(tokens[:, 0]))
+
+    tokens, values = np.arange(500) % 10, RANDOM.normal(size=10)
+    task = Regression(tokens, values[tokens], model=Lookup)
+    model = jaxpso.fit(task, {"learning_rate": 0.02, "activation": jnp.negative})
+    np.testing.assert_allclose(model.predict(np.arange(10)), values, atol=0.05)
+    model.save(tmp_path)
+    assert jaxpso.load(tmp_path, model=Lookup(jnp.negative)).predict([3]) == model.predict([3])
+    with pytest.raises(ValueError, match="other outputs"):
+        jaxpso.load(tmp_path, model=Lookup(jnp.positive))
+
+
 def test_weights_as_particles_learn_a_tiny_network():
     x = np.linspace(-2, 2, 200)
     model = jaxpso.fit_by_swarm(Regression(x, np.abs(x), model=Linen(width=4)), target_value=0.002)
@@ -167,12 +187,15 @@ def test_the_cost_is_estimated_before_a_search():
         (lambda: jaxpso.evaluate(Regression(X, Y, epochs="auto"), [{}]), "Only optimize"),
         (lambda: Regression(X, Y, optimizer=optax.adam(1e-3)), "not its result"),
         (lambda: Regression(X, Y, model=Nnx(0.1, rngs=nnx.Rngs(0))), "class"),
+        (lambda: Regression(X, Y, metric=lambda a, b: jnp.sqrt(jnp.mean((a - b) ** 2))), "not a mean"),
+        (lambda: Regression(X, Y, metric=lambda a, b: np.abs(np.asarray(a) - b)), "jax.numpy"),
+        (lambda: Regression(pd.DataFrame(X), pd.Series(Y)[::-1]), "different orders"),
         (lambda: Regression(X, Y[:-1]), "600 examples"),
         (lambda: Regression(X, ["a"] * 600), "use Classification"),
         (lambda: Regression(np.full((600, 1), np.inf), Y), "infinite"),
         (lambda: Classification(X, Y), "use Regression"),
     ],
 )
-def test_mistakes_are_named_before_anything_compiles(call, message):
+def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()

@@ -21,7 +21,8 @@ FITTING_ROWS = 50_000
 SCORED_TERMS = 16_384  # origins times steps, in each fold
 CHUNK_TERMS = 2**22
 THREADS = 4
-TAMED = 10
+TAMED = 10  # times the usual error, to which a harder term is scaled down
+ERAS, ERA_ROWS, WANDERING = 8, 125, 0.3
 NEAR = 1.5  # a candidate with more than this many times the least error is left out
 
 
@@ -43,9 +44,12 @@ class Menu:
     season: int
     harmonics: tuple[int, ...]
     log: bool
+    robust: bool
 
-    def candidates(self, panel: Panel, tracks: np.ndarray) -> dict[Lens, list[Setting]]:
-        extras = ["drift", "level"] + ["covariates"] * bool(panel.past.shape[1])
+    def candidates(self, panel: Panel, tracks: np.ndarray, end: int) -> dict[Lens, list[Setting]]:
+        # A wandering series seems to return to its mean in any finite sample, and then does not.
+        steady = _wandering(panel, tracks, end) < WANDERING
+        extras = ["drift", *["level"] * steady, *["covariates" if steady else "changes"] * bool(panel.past.shape[1])]
         settings = [Setting(w, extra, p) for w in self.windows for extra in extras for p in PENALTIES]
         logs = [False] + [True] * bool(self.log and (panel.scaling.lowest[tracks] > 0).all())
         removed: list[tuple[int, ...] | None] = [None]
@@ -91,7 +95,8 @@ def choose(
     panel: Panel, tracks: np.ndarray, menu: Menu, folds: Sequence[Fold], loss: blend.Loss
 ) -> tuple[Recipe, Recipe]:
     """The best mix for `tracks` (a mask) over the folds, and the best that needs no calendar."""
-    candidates, end = menu.candidates(panel, tracks), max(fold.end for fold in folds)
+    end = max(fold.end for fold in folds)
+    candidates = menu.candidates(panel, tracks, end)
 
     def errors(lens: Lens, fold: Fold) -> np.ndarray:
         origins = _own(panel, tracks, panel.origins(fold.cut, fold.end))
@@ -128,6 +133,17 @@ def fit(panel: Panel, tracks: np.ndarray, menu: Menu, recipe: Recipe, cut: float
     return Linear(views, ridges, shares, menu.season, menu.covariate_lags(panel) * reads_covariates)
 
 
+def _wandering(panel: Panel, tracks: np.ndarray, end: int) -> float:
+    """The share of a typical track's variance that lies between its eras; 0 where the tracks are too short to say."""
+    shares = []
+    for track in thin(np.flatnonzero(tracks), 32):
+        rows = slice(panel.starts[track], panel.starts[track + 1])
+        values = np.clip(panel.values[rows][panel.clock[rows] < end], -10, 10)
+        if len(values) >= ERAS * ERA_ROWS and values.var():
+            shares.append(np.var([era.mean() for era in np.array_split(values, ERAS)]) / values.var())
+    return float(np.median(shares)) if shares else 0.0
+
+
 def _own(panel: Panel, tracks: np.ndarray, origins: np.ndarray) -> np.ndarray:
     return origins[tracks[panel.track[origins]]]
 
@@ -140,7 +156,9 @@ def _fit_lens(
     whole = _own(panel, tracks, panel.origins(0, cut, whole=True))
     if not len(whole):
         return seen, dict.fromkeys(settings, Ridge.repeating(1, panel.horizon))
-    return seen, dict(fit_ridges(seen, whole, cut, settings, menu.season, menu.covariate_lags(panel), most))
+    return seen, dict(
+        fit_ridges(seen, whole, cut, settings, menu.season, menu.covariate_lags(panel), most, robust=menu.robust)
+    )
 
 
 def _blend(names: list[tuple[Lens, Setting]], table: np.ndarray, allowed: np.ndarray, loss: blend.Loss) -> Recipe:

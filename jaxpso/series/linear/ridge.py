@@ -1,6 +1,6 @@
 """Ridge regressions from a window, less its last value, to every step of the horizon.
 
-Axes: B origins, W window, H horizon, X extras (a constant, the last value, recent covariates).
+Axes: B origins, W window, H horizon, X extras (a constant, the last value, recent covariates lag by lag).
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ import scipy.linalg
 from jaxpso.series.linear.view import Seen
 from jaxpso.series.panel import thin, typical
 
-PENALTIES = (0.1, 3.0, 50.0, 1000.0)  # in rows' worth of evidence
+PENALTIES = (0.1, 3.0, 50.0, 700.0, 10_000.0)  # in rows' worth of evidence
 PILOT_PENALTY = 3.0
 COVARIATE_INPUTS = 128
 MAX_COVARIATE_LAGS = 16
@@ -23,7 +23,9 @@ class Setting(NamedTuple):
     """One candidate within a view."""
 
     window: int
-    extras: str  # "drift", "level" or "covariates", each with those before it; or "repeat" the window
+    # "drift", "level" or "covariates", each with those before it; "changes" for the drift and the covariates'
+    # changes, but no level of any kind; or "repeat" the window.
+    extras: str
     penalty: float = 0.0
 
 
@@ -43,13 +45,21 @@ class Inputs(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Ridge:
-    """Weights on the lags [W, H] and on the first extras [X, H]."""
+    """Weights on the lags [W, H] and on the first extras [X, H].
+
+    `levels` bounds the windows' means that the weights have seen. A window beyond them has moved to a new
+    level, and is pulled back no harder than one at their edge.
+    """
 
     lags: np.ndarray
     extras: np.ndarray
+    levels: tuple[float, float] = (-np.inf, np.inf)
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
         change = inputs.lags[:, : len(self.lags)] @ self.lags + inputs.extras[:, : len(self.extras)] @ self.extras
+        if len(self.extras) > 1:
+            level = inputs.last + inputs.lags[:, : len(self.lags)].mean(1, keepdims=True)
+            change = change - (level - np.clip(level, *self.levels)) * self.extras[1]
         return inputs.last + change
 
     @classmethod
@@ -59,7 +69,8 @@ class Ridge:
             padded = [np.pad(array, ((0, rows - len(array)), (0, 0))) for array in arrays]
             return np.average(padded, 0, shares).astype(np.float32)
 
-        return cls(padded_mean([r.lags for r in ridges]), padded_mean([r.extras for r in ridges]))
+        longest = max(ridges, key=lambda ridge: (len(ridge.extras) > 0, len(ridge.lags)))
+        return cls(padded_mean([r.lags for r in ridges]), padded_mean([r.extras for r in ridges]), longest.levels)
 
     @classmethod
     def repeating(cls, window: int, horizon: int) -> "Ridge":
@@ -81,23 +92,30 @@ def fit_ridges(
     season: int,
     lags: int,
     most: int,
+    *,
+    robust: bool,
 ) -> Iterator[tuple[Setting, Ridge]]:
-    """Fit each setting on at most `most` origins, with the targets observed before time `cut`."""
+    """Fit each setting on at most `most` origins, with the targets observed before time `cut`.
+
+    A `robust` fit aims at the absolute error, and any other at the squared error.
+    """
     panel = seen.panel
     for window in sorted({setting.window for setting in settings if setting.extras != "repeat"}):
         full = origins[panel.age(origins) >= window]
         rows = thin(full if len(full) >= 4 else origins, most)
         wanted = [setting for setting in settings if setting.window == window and setting.extras != "repeat"]
-        inputs = Inputs.at(seen, rows, window, season, lags * any(s.extras == "covariates" for s in wanted))
+        inputs = Inputs.at(
+            seen, rows, window, season, lags * any(s.extras in ("covariates", "changes") for s in wanted)
+        )
         targets = (seen.values[panel.after(rows)] - inputs.last).astype(np.float32)
-        yield from _fit_window(inputs, targets, panel.truth(rows, cut)[1], wanted)
+        yield from _fit_window(inputs, targets, panel.truth(rows, cut)[1], wanted, lags, robust)
     for setting in settings:
         if setting.extras == "repeat":
             yield setting, Ridge.repeating(setting.window, panel.horizon)
 
 
 def _fit_window(
-    inputs: Inputs, y: np.ndarray, observed: np.ndarray, settings: Sequence[Setting]
+    inputs: Inputs, y: np.ndarray, observed: np.ndarray, settings: Sequence[Setting], lags: int, robust: bool
 ) -> Iterator[tuple[Setting, Ridge]]:
     window = inputs.lags.shape[1]
     lag_sizes = np.abs(inputs.lags).mean(1)
@@ -107,7 +125,14 @@ def _fit_window(
     # One penalty serves all inputs once they have one size; the level is held far more loosely.
     stretch = np.full(len(center), size)
     stretch[1] = 10
-    x = np.concatenate([inputs.lags, (inputs.extras - center) * stretch], 1)
+    basis = np.diag(stretch)
+    if any(setting.extras == "changes" for setting in settings):
+        basis[1, 1] = 0
+        basis[2:, 2:] -= np.kron(np.full((lags, lags), size / lags), np.eye((len(center) - 2) // lags))
+    x = np.concatenate([inputs.lags, (inputs.extras - center) @ basis], 1)
+
+    # The further back a lag, the less it is expected to matter.
+    doubt = np.append(np.arange(1, window + 1) / ((window + 1) / 2), np.ones(len(center)))
 
     def equations(weights: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
         root = np.sqrt(weights / weights.mean(), dtype=np.float32)[:, None]
@@ -117,7 +142,7 @@ def _fit_window(
     def solve(gram: np.ndarray, moments: np.ndarray, width: int, penalty: float) -> np.ndarray:
         unit = np.trace(gram[: window + 1, : window + 1]) / (window * len(x))
         # The second term covers the rounding in a float32 Gram matrix.
-        ridged = gram[:width, :width] + np.diag(penalty * unit + 1e-5 * np.diag(gram)[:width] + 1e-18)
+        ridged = gram[:width, :width] + np.diag(penalty * unit * doubt[:width] + 1e-5 * np.diag(gram)[:width] + 1e-18)
         try:
             factor = scipy.linalg.cho_factor(ridged, check_finite=False)
         except np.linalg.LinAlgError:
@@ -130,12 +155,13 @@ def _fit_window(
     tame = 1 / np.maximum(wildness / (5 * typical(wildness) + 1e-3 * size), 1) ** 2
     pilot = x[:, : window + 1] @ solve(*equations(share**4 * tame, window + 1), window + 1, PILOT_PENALTY)
     y = np.where(observed, y, pilot)
-    error = np.abs(y - pilot).mean(1) / share
+    error = np.abs(y - pilot).mean(1) / share if robust else np.ones(len(y))
     gram, moments = equations(share * tame / np.maximum(error, np.median(error) / 2 + 1e-3 * size), x.shape[1])
 
+    levels = inputs.last[:, 0] + inputs.lags.mean(1)
     for setting in settings:
-        count = {"drift": 1, "level": 2, "covariates": len(center)}[setting.extras]
+        count = {"drift": 1, "level": 2}.get(setting.extras, len(center))
         weights = solve(gram, moments, window + count, setting.penalty)
-        extras = weights[window:] * stretch[:count, None]
+        extras = basis[:count, :count] @ weights[window:]
         extras[0] -= center[:count] @ extras
-        yield setting, Ridge(weights[:window], extras)
+        yield setting, Ridge(weights[:window], extras, (float(levels.min()), float(levels.max())))

@@ -18,12 +18,16 @@ SPIKE = 200.0  # in scaled units
 def _log(panel: Panel, values: np.ndarray, track: np.ndarray, *, back: bool = False) -> np.ndarray:
     """A logarithm with slope 1 at the track's center, continued as a line below the least value seen."""
     scaling = panel.scaling
-    rate, knee = (scaling.scale / scaling.center)[track], (scaling.lowest / scaling.center)[track]
+    positive = scaling.lowest > 0  # a track that is not, which only a new series can be, is left as it is
+    center = np.where(positive, scaling.center, 1)
+    rate, knee = (scaling.scale / center)[track], np.where(positive, scaling.lowest / center, 1)[track]
     if back:
         excess = rate * values - np.log(knee)
-        return (knee * (np.exp(np.clip(excess, 0, 50)) + np.minimum(excess, 0)) - 1) / rate
-    ratio = 1 + rate * values
-    return (np.log(np.maximum(ratio, knee)) + np.minimum(ratio / knee - 1, 0)) / rate
+        bent = knee * (np.exp(np.clip(excess, 0, 50)) + np.minimum(excess, 0)) - 1
+    else:
+        ratio = 1 + rate * values
+        bent = np.log(np.maximum(ratio, knee)) + np.minimum(ratio / knee - 1, 0)
+    return np.where(positive[track], bent / rate, values)
 
 
 def waves(phases: np.ndarray, harmonics: tuple[int, ...]) -> np.ndarray:

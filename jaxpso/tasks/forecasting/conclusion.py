@@ -11,12 +11,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from jaxpso.series import blend
 from jaxpso.series.panel import thin
 from jaxpso.series.splits import Fold
 from jaxpso.tasks.base import NO_WINNER, UNFINISHED, Conclusion, Params, Seeds
 from jaxpso.tasks.forecasting.intervals import Intervals
+from jaxpso.tasks.forecasting.learner import own_terms
 from jaxpso.tasks.forecasting.model import Forecaster
 from jaxpso.tasks.forecasting.predictor import Members, Predictor
 from jaxpso.tasks.forecasting.scoring import Scorer, naive
@@ -78,11 +80,13 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
     chosen = [folds[-1] for folds, share in zip(networks, shares, strict=True) if share]
     predictor, undated, remarks = _refit(task, runner, chosen, shares[shares > 0])
     history = {
-        id: frame.ffill().iloc[-max(predictor.window, undated.window if undated else 2, 8) :]
+        id: _tail(frame, dataset.schema.targets, max(predictor.window, undated.window if undated else 2, 8))
         for id, frame in dataset.frames.items()
     }
     intervals = _calibrate(task, [*validation, *[test] * tested], shares)
     model = Forecaster(dataset.schema, predictor, undated, intervals, history, dataset.futures, task.from_array)
+    if task.model == "own":
+        model = dataclasses.replace(model, probe=model.sample())
     return Conclusion(
         model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(test.forecast(shares))
     )
@@ -100,6 +104,23 @@ class _Sample:
     def forecast(self, shares: np.ndarray) -> np.ndarray:
         predictor = dataclasses.replace(self.predictor, shares=tuple(shares))
         return predictor.combine(self.panel, self.origins, self.base, self.corrections)
+
+    def own_score(self, task: "Forecasting", shares: np.ndarray) -> float:
+        """The total of the user's metric, negated if higher is better, or else of the user's loss."""
+        values, own = (self.forecast(shares), self.truth), task.custom.metric or task.custom.loss
+        assert own is not None
+        unit = self.predictor.describer.unit
+        forecast, truth = (
+            self.panel.unscale(one, self.origins) if task.custom.metric else one / unit for one in values
+        )
+        return float(own_terms(own, forecast, truth, self.observed)[0].sum()) * (-1 if task.maximize else 1)
+
+
+def _tail(frame: pd.DataFrame, targets: Sequence[str], rows: int) -> pd.DataFrame:
+    """The rows that a forecast needs: a window before each target's last value, its first row filled in."""
+    last = min(np.flatnonzero(frame[name].notna())[-1] for name in targets)
+    first = max(last + 1 - rows, 0)
+    return pd.concat([frame.iloc[: first + 1].ffill().iloc[-1:], frame.iloc[first + 1 :]])
 
 
 def _usable(folds: Sequence[Network]) -> bool:
@@ -147,6 +168,9 @@ def _shares(task: "Forecasting", validation: Sequence[_Sample], count: int) -> n
     """The part of each network's correction to take. They add up to less than 1 where the gain is in doubt."""
     if not count or len(task.stage.parts[-1].ages) < LEAST_EXAMPLES:
         return np.zeros(count)
+    if task.custom.metric or task.custom.loss:
+        choices = [np.zeros(count), np.full(count, 1 / count), *np.eye(count)]
+        return min(choices, key=lambda shares: sum(sample.own_score(task, shares) for sample in validation))
     linear = np.concatenate([(one.base - one.truth)[one.observed] for one in validation]).astype(np.float32)
     corrections = np.concatenate([one.corrections[:, one.observed] for one in validation], 1)
     chosen = blend.greedy(np.vstack([linear + corrections, linear]), task.loss, rounds=12)[:count]
@@ -177,7 +201,11 @@ def _refit(
     bare, undated = task.stage.parts[-1].predictor, None
     if not task.plain:
         last = task.folds[-1]
-        path = task.linear if last.end == end else task.linear_path(Fold(end - (last.end - last.cut), end))
+        path = (
+            task.linear
+            if last.end == end
+            else task.linear_path(Fold(end - (last.end - last.cut), end), task.linear.apart)
+        )
         bare = dataclasses.replace(bare, linear=path.fit(end))
         if path.dated or (chosen and any(bare.describer.harmonics)):
             undated = dataclasses.replace(bare, linear=path.fit(end, dated=False))

@@ -24,6 +24,7 @@ class Describer:
         unit: The scaled size of a typical error of the linear forecast. The networks work in this unit.
         spread: The typical scaled change from one step to the next.
         spans: Rows over which an origin's own spread is measured. The first sets its roughness.
+        levels: The least and the greatest scaled value in the training rows.
         harmonics: The number of waves for each calendar cycle.
         targets: The number of target columns.
     """
@@ -31,12 +32,13 @@ class Describer:
     unit: float
     spread: float
     spans: tuple[int, ...]
+    levels: tuple[float, float]
     harmonics: tuple[int, ...]
     targets: int
 
     def roughness(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """How lively each origin's recent past is [B], about 1 for a typical one."""
-        return np.minimum(0.1 + 0.9 * panel.spread(origins, self.spans[0]) / self.spread, DWARFING)
+        return np.minimum(0.1 + 0.9 * panel.spread(origins, self.spans[0], self.spread) / self.spread, DWARFING)
 
     def facts(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
         """The rows of `Data.facts`, given the linear forecasts `base` [B, H]."""
@@ -54,8 +56,11 @@ class Describer:
         rows = origins[:, None] + np.unique(np.linspace(0, panel.horizon - 1, min(ahead, panel.horizon)).astype(int))
         named = np.arange(self.targets if 1 < self.targets <= MAX_NAMED_TARGETS else 0)
         context = [
-            last[:, None] / 2,
-            *(np.log(0.02 + panel.spread(origins, span) / self.spread)[:, None] / 2 for span in self.spans),
+            np.clip(last, *self.levels)[:, None] / 2,
+            *(
+                np.log(0.02 + panel.spread(origins, span, self.spread) / self.spread)[:, None] / 2
+                for span in self.spans
+            ),
             (base[:, shown] - last[:, None]) / self.unit,
             waves(panel.phases[origins], self.harmonics),
             panel.known[rows].reshape(len(origins), -1),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxpso import storage
 from jaxpso.reading import load_table
-from jaxpso.series.schema import Frames, Schema, by_series, clocks, regular
+from jaxpso.series.schema import Frames, Schema, by_series, clocks, is_timed, regular
 from jaxpso.tasks.forecasting.intervals import Intervals
 from jaxpso.tasks.forecasting.predictor import Predictor
 
@@ -30,6 +30,7 @@ class Forecaster:
         history: The last rows of each series that it was trained on.
         futures: Known covariates that followed those rows in the training data.
         from_array: Whether the training data was an array.
+        probe: What `sample` gave when a user's own model was trained, by which `load` knows that model again.
     """
 
     schema: Schema
@@ -39,6 +40,7 @@ class Forecaster:
     history: Frames
     futures: Frames
     from_array: bool
+    probe: np.ndarray | None = None
 
     @property
     def horizon(self) -> int:
@@ -73,9 +75,11 @@ class Forecaster:
         origins = panel.ends
         if history is not None:
             self._check_length(predictor, int(panel.age(origins).min()))
-        parts = {"forecast": predictor(panel, origins)}
+        parts = {"forecast": predictor(predictor.bridge(panel), origins)}
         if level is not None:
             width = self.intervals.half_width(level, predictor.describer.roughness(panel, origins), panel.target)
+            # A forecast across a gap reaches further ahead, and is taken to spread as a random walk does.
+            width = width * np.sqrt(1 + panel.staleness(origins)[:, None] / np.arange(1, self.horizon + 1))
             floor = np.minimum(panel.floor(origins)[:, None], parts["forecast"])
             parts |= {
                 "lower": np.maximum(parts["forecast"] - width, floor),
@@ -90,6 +94,11 @@ class Forecaster:
         if level is None and (self.from_array if history is None else is_array(history)) and None in frames:
             return parts["forecast"][:, 0] if targets == 1 else parts["forecast"]
         return self._labelled(parts, times)
+
+    def sample(self) -> np.ndarray:
+        """The scaled forecast after the training data."""
+        panel = self.schema.panel(self.history, clocks(self.history, timed=False), {})
+        return self.predictor(panel, panel.ends)
 
     def save(self, path: storage.PathLike) -> None:
         """Save to a folder, for `jaxpso.load`."""
@@ -138,15 +147,23 @@ class Forecaster:
         names = [covariate.name for covariate in self.schema.known]
         if not names:
             return {}
+        timed = False
         if given is not None:
-            futures = by_series(load_table(given, self.schema.reading, need_target=False))
+            table = load_table(given, self.schema.reading, need_target=False)
+            futures, timed = by_series(table), is_timed(table) and not isinstance(table.frame.index, pd.RangeIndex)
         known = {}
         for id, index in times.items():
             frame = futures.get(id, futures.get(None, pd.DataFrame())).reindex(columns=names)
-            if isinstance(index, pd.DatetimeIndex) and isinstance(frame.index, pd.DatetimeIndex):
-                frame = frame[~frame.index.duplicated()].reindex(index)
-            known[id] = frame = frame.iloc[: self.horizon]
-            if len(frame) < self.horizon or frame.isna().any(axis=None):
+            # Only a table with no times of its own, and a row for each step, is taken in its order.
+            if timed or len(frame) != self.horizon:
+                frame = frame[~frame.index.duplicated()]
+                if index.dtype.kind == "f":  # 0.1 + 0.2 is not 0.3
+                    frame = frame.sort_index().reindex(
+                        index, method="nearest", tolerance=self.schema.step.spacing / 100
+                    )
+                frame = frame.reindex(index)
+            known[id] = frame
+            if frame.isna().any(axis=None):
                 raise ValueError(
                     f"The model needs {names} for each of the {self.horizon} steps from {index[0]} to {index[-1]}"
                     f"{'' if id is None else f' of series {id!r}'}. Pass them as future."

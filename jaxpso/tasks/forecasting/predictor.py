@@ -16,6 +16,7 @@ from jaxpso.tasks.forecasting.learner import Data, ForecastLearner
 from jaxpso.training import Trial
 
 CHUNK = 256
+BRIDGED_HORIZONS = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,6 +104,18 @@ class Predictor:
         """Scaled forecasts [B, H]."""
         base = self.base(panel, origins)
         return self.combine(panel, origins, base, self.corrections(panel, origins, base))
+
+    def bridge(self, panel: Panel) -> Panel:
+        """The panel with the gap at the end of each track filled by forecasts, not by its last value."""
+        gaps, values = panel.staleness(panel.ends), panel.values.copy()
+        if gaps.max() > BRIDGED_HORIZONS * panel.horizon:
+            raise ValueError(f"The target's last {gaps.max():,} values are missing. Fill them in, or drop those rows.")
+        panel = dataclasses.replace(panel, values=values)
+        while gaps.any():
+            origins = (panel.ends - gaps)[gaps > 0]
+            values[panel.after(origins)] = self(panel, origins)
+            gaps = np.maximum(gaps - panel.horizon, 0)
+        return panel
 
     def combine(self, panel: Panel, origins: np.ndarray, base: np.ndarray, corrections: np.ndarray) -> np.ndarray:
         forecasts = base + np.tensordot(np.array(self.shares, np.float32), corrections, 1)

@@ -8,44 +8,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpso.series import linear
-from jaxpso.series.blend import Loss
 from jaxpso.series.dataset import Dataset
-from jaxpso.series.linear import Linear, Menu
+from jaxpso.series.linear import Linear
 from jaxpso.series.panel import thin, typical
-from jaxpso.series.splits import Fold, rolling
+from jaxpso.series.splits import Fold
 from jaxpso.tasks.forecasting import examples
 from jaxpso.tasks.forecasting.examples import Describer
 from jaxpso.tasks.forecasting.learner import Data
 from jaxpso.tasks.forecasting.predictor import Predictor
 
-LINEAR_FOLDS = 3
-MAX_SEPARATE_TARGETS = 16  # more targets than this share one linear mix
 STORED_NUMBERS = 2**26  # linear forecasts and context, kept so that no trial has to compute them
 CONTEXT_NUMBERS = 40
 MOST_WAVES = 2
-
-
-class LinearPath:
-    """Linear mixes whose recipes are chosen on rolling folds that end with `last`."""
-
-    def __init__(self, dataset: Dataset, menu: Menu, last: Fold, loss: Loss) -> None:
-        self.dataset, self.menu = dataset, menu
-        panel, count = dataset.panel, len(dataset.schema.targets)
-        self._tracks = [panel.target == column for column in range(count)]
-        if count > MAX_SEPARATE_TARGETS:
-            self._tracks = [np.ones(len(panel.target), bool)]
-        folds = rolling(last, LINEAR_FOLDS, least=panel.horizon + 8)
-        self._recipes = [linear.choose(panel, tracks, menu, folds, loss) for tracks in self._tracks]
-
-    def fit(self, cut: int, *, dated: bool = True) -> tuple[Linear, ...]:
-        """The mixes, fitted on the times before `cut`."""
-        pairs = zip(self._tracks, self._recipes, strict=True)
-        return tuple(linear.fit(self.dataset.panel, tracks, self.menu, both[not dated], cut) for tracks, both in pairs)
-
-    @property
-    def dated(self) -> bool:
-        return any(dated is not undated for dated, undated in self._recipes)
 
 
 def describe(dataset: Dataset, mixes: tuple[Linear, ...], window: int | None) -> Describer:
@@ -56,10 +30,13 @@ def describe(dataset: Dataset, mixes: tuple[Linear, ...], window: int | None) ->
     spans = tuple(min(span, longest) for span in (usual, 2, 8, 4 * usual))
     harmonics = tuple(min(count, MOST_WAVES) for count in dataset.harmonics)
     origins = thin(panel.origins(0, dataset.split.train), 2048)
-    spread = typical(panel.spread(origins, spans[0])) or 1.0
-    describer = Describer(1.0, spread, spans, harmonics, len(dataset.schema.targets))
+    training = panel.values[panel.clock < dataset.split.train]
+    spread = typical(panel.spread(origins, spans[0], 0)) or 1.0
+    describer = Describer(
+        1.0, spread, spans, (float(training.min()), float(training.max())), harmonics, len(dataset.schema.targets)
+    )
     if not mixes:  # a plain network takes standardised values
-        return dataclasses.replace(describer, unit=float(panel.values[panel.clock < dataset.split.train].std()) or 1.0)
+        return dataclasses.replace(describer, unit=float(training.std()) or 1.0)
     truth, observed = panel.truth(origins, dataset.split.train)
     error = typical(np.abs(Predictor(mixes, describer).base(panel, origins) - truth)[observed])
     return dataclasses.replace(describer, unit=float(max(3 * error, spread / 10, 1e-6)))

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxpso import checks
@@ -11,7 +13,7 @@ from jaxpso.reading import Reading
 from jaxpso.reading.options import several
 from jaxpso.series import periods, splits
 from jaxpso.series.dataset import LEAST_EXAMPLES, Dataset
-from jaxpso.series.linear import Menu
+from jaxpso.series.linear import LinearPath, Menu
 from jaxpso.series.splits import Fold
 from jaxpso.space import Choice, Int
 from jaxpso.tasks.base import CONVOLUTION, Conclusion, Defaults, Params, Seeds, Task
@@ -20,7 +22,7 @@ from jaxpso.tasks.forecasting.conclusion import conclude
 from jaxpso.tasks.forecasting.learner import MODELS, OPTIONS, Data, ForecastLearner, fold_window
 from jaxpso.tasks.forecasting.model import is_array
 from jaxpso.tasks.forecasting.predictor import Predictor
-from jaxpso.tasks.forecasting.stage import LinearPath, Part, Stage, describe
+from jaxpso.tasks.forecasting.stage import Part, Stage, describe
 from jaxpso.training import Lane, Runner, Trial
 
 MAX_HORIZON = 10_000
@@ -90,7 +92,7 @@ class Forecasting(Task):
         loss: Any = None,
         optimizer: Any = None,
         static: Sequence[str] = (),
-        maximize: bool = False,
+        maximize: bool | None = None,
         dayfirst: bool | None = None,
         decimal: str | None = None,
         missing: Any = None,
@@ -119,6 +121,8 @@ class Forecasting(Task):
         )
         self.notes = self.dataset.notes
         self._check_model()
+        random = np.random.default_rng(0)
+        self.check_functions(*1 + random.random((2, 8, self.horizon), np.float32))
         self.folds = self._folds(folds)
         self.set_defaults(self._own_defaults(), decay=not self.plain)
 
@@ -168,7 +172,9 @@ class Forecasting(Task):
             batch_size=params["batch_size"],
             train_start=part.start,
             train_count=count,
-            epoch_size=count - (count > self.epoch_size) * (count - self.epoch_size) if bounded else count,
+            epoch_size=(jnp if isinstance(count, jax.Array) else np).minimum(count, self.epoch_size)
+            if bounded
+            else count,
             valid_start=part.start + len(part.ages),
             valid_count=min(len(part.valid), max(self.epoch_size // 2, SEARCH_VALIDATION))
             if bounded
@@ -179,20 +185,22 @@ class Forecasting(Task):
         return self.custom.measured(Trial(learner, lane), self.data)
 
     def value(self, score: Any) -> Any:
-        unit = self.stage.parts[0].predictor.describer.unit * float(self.dataset.panel.scaling.scale.mean())
+        unit = self.stage.parts[0].predictor.describer.unit * float(
+            self.dataset.panel.scaling.scale[self.dataset.trained].mean()
+        )
         return self.in_units(score, unit)
 
     def conclude(self, runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
         return conclude(self, runner, ranked, seed)
 
-    def linear_path(self, last: Fold) -> LinearPath:
+    def linear_path(self, last: Fold, apart: Sequence[bool] | None = None) -> LinearPath:
         """The linear mixes chosen on the folds that end with `last`."""
         dataset = self.dataset
         longest = min(self.window or max(self._longest(last.cut), 2), LINEAR_WINDOW + 1)
         # One row more than a season holds the change over a whole season.
         windows = {min(window + 1, longest) for window in periods.windows(dataset.cycles, self.horizon, longest)}
-        menu = Menu(tuple(sorted(windows)), dataset.season, dataset.harmonics, self._log)
-        return LinearPath(dataset, menu, last, self.loss)
+        menu = Menu(tuple(sorted(windows)), dataset.season, dataset.harmonics, self._log, robust=not self._squared)
+        return LinearPath(dataset, menu, last, self.loss, apart)
 
     @functools.cached_property
     def linear(self) -> LinearPath:
@@ -247,7 +255,7 @@ class Forecasting(Task):
             return {"window": (automatic, automatic)}
         names = {**CONVOLUTION, "window": (Choice(windows) if len(windows) > 1 else automatic, automatic)}
         if not self.plain:
-            positive = self._log and (dataset.panel.scaling.lowest > 0).all()
+            positive = self._log and (dataset.panel.scaling.lowest[dataset.trained] > 0).all()
             own_loss = "mse" if self._squared else "mae"
             names |= {
                 "loss": (own_loss if self.custom.loss else Choice([own_loss, "huber"]), own_loss),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxpso.series.columns import CLIP, Covariate
+from jaxpso.series.columns import CLIP, MAX_CATEGORIES, Covariate
 
 
 def gathered(x: Any) -> pd.DataFrame | np.ndarray:
@@ -16,7 +16,11 @@ def gathered(x: Any) -> pd.DataFrame | np.ndarray:
         if len(frame.columns) < len(x.columns):
             raise ValueError("x has two columns of one name. Rename one.")
         for name, column in frame.items():
-            if column.dtype.kind in "biuf" or pd.api.types.infer_dtype(column) in ("integer", "floating", "boolean"):
+            if column.dtype.kind in "Mm":
+                frame[name] = (
+                    column - (pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else pd.Timedelta(0))
+                ).dt.total_seconds()
+            elif column.dtype.kind in "biuf" or pd.api.types.infer_dtype(column) in ("integer", "floating", "boolean"):
                 frame[name] = _finite(column.to_numpy(np.float64, na_value=np.nan), f"Column {name!r}")
         return frame
     array = np.asarray(x)
@@ -45,15 +49,22 @@ class Inputs:
     columns: tuple[Covariate, ...] = ()
     center: Any = 0.0
     scale: Any = 1.0
+    raw: str | None = None  # the type in which inputs pass unchanged
 
     @classmethod
-    def fit(cls, training: pd.DataFrame | np.ndarray) -> tuple["Inputs", list[str]]:
+    def fit(cls, training: pd.DataFrame | np.ndarray, *, standardize: bool) -> tuple["Inputs", list[str]]:
         """The encoding, and notes on the columns that it leaves out."""
+        if not standardize:
+            return cls(training.shape[1:], raw="int32" if np.asarray(training).dtype.kind in "iu" else "float32"), []
         if isinstance(training, np.ndarray):
             values = np.ma.masked_invalid(training.reshape(-1, training.shape[-1]).astype(np.float64))
             center, scale = values.mean(0).filled(0), values.std(0).filled(0)
             return cls(training.shape[1:], center=center, scale=np.where(scale > 0, scale, np.inf)), []
-        fitted = {str(name): Covariate.fit(str(name), column, chosen=False) for name, column in training.items()}
+        categories = int(np.clip(len(training) // 4, MAX_CATEGORIES, 1000))
+        fitted = {
+            str(name): Covariate.fit(str(name), column, chosen=False, categories=categories)
+            for name, column in training.items()
+        }
         columns = tuple(one for one in fitted.values() if isinstance(one, Covariate))
         if not columns:
             raise ValueError("No column of x varies in the training rows. Give columns that do.")
@@ -71,6 +82,8 @@ class Inputs:
             return np.nan_to_num(np.hstack([one.encode(x[one.name]) for one in self.columns], dtype=np.float32))
         if x.shape[1:] != self.shape:
             raise ValueError(f"Each example must have shape {self.shape}, as in training, got {x.shape[1:]}.")
+        if self.raw:
+            return np.asarray(x, self.raw)
         if self.columns:
             return self(pd.DataFrame(x, columns=list(self.names), dtype=float))
         return np.nan_to_num(np.clip((np.asarray(x, float) - self.center) / self.scale, -CLIP, CLIP).astype(np.float32))

@@ -51,7 +51,7 @@ class SupervisedLearner(CustomLearner):
         return length * filters * (each + self.outputs + 16) / 4, filters * (each + length * self.outputs / 2)
 
     def init(self, data: Data, hyper: Hyper, key: jax.Array) -> tuple[Any, Any]:
-        x = jnp.zeros((1, *self.shape), jnp.float32)
+        x = jnp.zeros((1, *self.shape), data.x.dtype)
         if self.parts.network:
             return self.parts.network.init(key, x, hyper)
         module, x, sizes = self._module(x)

@@ -25,6 +25,7 @@ class Estimator:
         classes: A classifier's labels, in the order of `predict_proba`'s columns.
         names: A regressor's targets.
         center, scale: What carries a regressor's outputs into the data's units.
+        examples, probe: For a user's own model, two inputs and what `sample` gave, by which `load` knows it again.
     """
 
     inputs: Inputs
@@ -35,6 +36,8 @@ class Estimator:
     names: tuple[Any, ...]
     center: np.ndarray
     scale: np.ndarray
+    examples: np.ndarray
+    probe: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"Estimator({self.learner.outputs} {'outputs' if self.classes is None else 'classes'})"
@@ -57,10 +60,16 @@ class Estimator:
 
     def outputs(self, encoded: np.ndarray) -> np.ndarray:
         """Logits, or targets in the data's units, for inputs that are already encoded."""
-        padded = np.concatenate([encoded, np.zeros((-len(encoded) % CHUNK or CHUNK, *encoded.shape[1:]), np.float32)])
+        padded = np.concatenate(
+            [encoded, np.zeros((-len(encoded) % CHUNK or CHUNK, *encoded.shape[1:]), encoded.dtype)]
+        )
         weights, chunks = jax.device_put(self.weights), np.split(padded, len(padded) // CHUNK)
         outputs = np.concatenate([_forward(self.learner, weights, self.hyper, chunk) for chunk in chunks])
         return outputs[: len(encoded)].astype(np.float64) * self.scale + self.center
+
+    def sample(self) -> np.ndarray:
+        """The network's own outputs for `examples`."""
+        return (self.outputs(self.examples) - self.center) / self.scale
 
     def save(self, path: storage.PathLike) -> None:
         """Save to a folder, for `jaxpso.load`."""

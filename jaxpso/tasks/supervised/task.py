@@ -1,6 +1,7 @@
 """The regression and classification tasks."""
 
 import abc
+import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -30,9 +31,12 @@ class Supervised(Task):
             for a table and a Conv1d network for sequences.
         split: Training, validation and test parts, as fractions or counts.
         shuffle: Whether the parts are drawn at random, the same for every seed, or taken in order.
+        standardize: Whether to standardise `x`. None does, unless it is signed integers for a `model` of your
+            own, which may be token ids.
         epochs, patience, final_epochs: As for `Forecasting`.
         metric: The name of the score to search on, or a function of (outputs, targets) in the data's units.
-        maximize: Whether a higher value of your own metric is better.
+        maximize: Whether a higher value of your own metric is better. None finds out, by trying it on
+            perfect outputs.
         loss: A function of (outputs, targets). A regression's are standardised.
         optimizer: A function that returns an Optax optimiser, such as `optax.adamw`.
         static: The model's or the optimiser's parameters that change shapes, and so cannot be traced.
@@ -48,11 +52,12 @@ class Supervised(Task):
         model: Any = None,
         split: Sequence[float] = (0.7, 0.15, 0.15),
         shuffle: bool = True,
+        standardize: bool | None = None,
         epochs: int | str = 8,
         patience: int | None = 2,
         final_epochs: int = 100,
         metric: Any = None,
-        maximize: bool = False,
+        maximize: bool | None = None,
         loss: Any = None,
         optimizer: Any = None,
         static: Sequence[str] = (),
@@ -63,6 +68,9 @@ class Supervised(Task):
         super().__init__(
             custom, metric=metric, maximize=maximize, epochs=epochs, patience=patience, final_epochs=final_epochs
         )
+        indexed = isinstance(x, pd.DataFrame | pd.Series) and isinstance(y, pd.DataFrame | pd.Series)
+        if indexed and not x.index.equals(y.index) and x.index.sort_values().equals(y.index.sort_values()):
+            raise ValueError("x and y have the same index in different orders. Pass y.loc[x.index], or arrays.")
         x, frame = gathered(x), pd.DataFrame(y if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y))
         if len(x) != len(frame):
             raise ValueError(f"x has {len(x):,} examples and y has {len(frame):,}. Give one target for each.")
@@ -76,12 +84,25 @@ class Supervised(Task):
             raise ValueError(f"{len(labelled)} examples with a target are too few for split={tuple(split)}. Give more.")
         order = (self._shuffled(targets) if shuffle else np.arange(len(targets)))[: self.split.test]
         training = np.sort(labelled[order[: self.split.train]])
-        self.inputs, notes = Inputs.fit(x.iloc[training] if isinstance(x, pd.DataFrame) else x[training])
+        if standardize is None:
+            standardize = model is None or isinstance(x, pd.DataFrame) or x.dtype.kind != "i"
+        self.inputs, notes = Inputs.fit(
+            x.iloc[training] if isinstance(x, pd.DataFrame) else x[training], standardize=standardize
+        )
         self._x, self._y = self.inputs(x)[labelled[order]], targets[order]
         self._center, self._scale = self._scaling(self._y[: self.split.train])
         if len(labelled) < len(frame):
             notes.append(f"Left out {len(frame) - len(labelled):,} examples with no target.")
         self.notes = tuple(notes)
+        random, outputs = np.random.default_rng(0), len(self._center)
+        guesses, truth = 1 + random.random((2, 8, outputs), np.float32)
+        if self.classes is None:
+            self.check_functions(guesses, truth)
+        else:
+            labels = np.arange(8, dtype=np.int32) % outputs
+            self.check_functions(
+                guesses, labels, perfect=10 * (labels[:, None] == np.arange(outputs)).astype(np.float32)
+            )
         self.set_defaults(self._own_defaults())
 
     @abc.abstractmethod
@@ -152,9 +173,21 @@ class Supervised(Task):
         assert isinstance(trial.learner, SupervisedLearner)
         hyper = trial.lane.as_arrays().hyper
         weights = trial.learner.adopt(weights, self.data(), hyper)
-        return Estimator(
-            self.inputs, trial.learner, hyper, weights, self.classes, self._names, self._center, self._scale
+        model = Estimator(
+            self.inputs,
+            trial.learner,
+            hyper,
+            weights,
+            self.classes,
+            self._names,
+            self._center,
+            self._scale,
+            self._x[:0],
         )
+        if self.custom.model is None:
+            return model
+        model = dataclasses.replace(model, examples=self._x[:2].copy())
+        return dataclasses.replace(model, probe=model.sample())
 
     def conclude(self, runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
         configs = {"tuned": ranked[0], "untuned": self.baseline(ranked[0])}
