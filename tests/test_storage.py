@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import dateutil.tz
 import numpy as np
@@ -92,3 +93,13 @@ def test_a_newer_format_and_a_wrong_folder_are_refused(tmp_path):
     rewrite(tmp_path, format=storage.FORMAT + 1)
     with pytest.raises(ValueError, match="Upgrade jaxpso"):
         jaxpso.load(tmp_path)
+
+
+@pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))
+def test_every_format_still_opens_and_predicts_the_same(number):
+    folder = Path(__file__).parent / "formats" / str(number)
+    expected = json.loads((folder / "expected.json").read_text())
+    forecaster, classifier = (jaxpso.load(folder / name) for name in ("forecaster", "classifier"))
+    np.testing.assert_allclose(forecaster.model.predict(level=90), expected["forecast"], rtol=1e-5)
+    np.testing.assert_allclose(classifier.model.predict_proba([[1.0, 25.0]]), expected["chances"], rtol=1e-5)
+    assert [forecaster.best_params, forecaster.best_value, forecaster.scores.loc["tuned", "mae"]] == expected["summary"]

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxpso.models.layers import MaskedConv, MaskedDense, Size, inside, kept, relu_pool
 
 COLUMN_KERNEL = 3
+SMALL_START = 3**-0.5  # PyTorch's first scale. Flax's, at 1, ends eight epochs with 6% more error.
 WIDE_CONTEXT = 48  # beyond this, one product for each example costs less than one for each position
 
 
@@ -44,7 +45,7 @@ class ConvNet(nn.Module):
         hyper: Mapping[str, Any],
         *,
         length: Size,
-        channels: Sequence[Size | None] | None = None,
+        channels: Sequence[Size] | None = None,
         context: jax.Array | None = None,
         noise: jax.Array | None = None,
     ) -> jax.Array:
@@ -62,7 +63,8 @@ class ConvNet(nn.Module):
         filters, columns = hyper["filters"], (COLUMN_KERNEL,) * self.columns
         across = x.shape[2 : 2 + self.columns]
         wide = context is not None and context.shape[1] > WIDE_CONTEXT
-        pairs = MaskedConv(self.filters, (self.kernel_size, *columns), name="conv")(
+        gain, bias_gain = (1.0, 0.0) if self.from_zero else (SMALL_START, SMALL_START)
+        pairs = MaskedConv(self.filters, (self.kernel_size, *columns), gain=gain, bias_gain=bias_gain, name="conv")(
             x,
             features=filters,
             kernel_size=(hyper["kernel_size"], *columns),
@@ -88,5 +90,5 @@ class ConvNet(nn.Module):
             second = MaskedConv(self.filters, (2, *(1 for _ in columns)), dilation=2, name="second")
             deeper = nn.relu(second(h, features=filters, channels=(filters,), extent=extent))
             h, boost = h + jnp.where(hyper["blocks"] > 1, deeper, 0), 1
-        head = MaskedDense(self.outputs, gain=float(not self.from_zero), name="head")
+        head = MaskedDense(self.outputs, gain=0.0 if self.from_zero else gain, name="head")
         return head(h, inputs=(*extent, filters), boost=boost)

@@ -38,11 +38,11 @@ def tap_offsets(kernel_size: int) -> list[int]:
     return [(tap + 1) // 2 if tap % 2 else -(tap // 2) for tap in range(kernel_size)]
 
 
-def _lecun_normal(sizes: Sequence[Size | None], gain: float) -> Callable[..., jax.Array]:
+def _lecun_normal(sizes: Sequence[Size | None], gain: Any) -> Callable[..., jax.Array]:
     """Flax's default initialiser at the true fan-in, for a kernel whose last axis is the output."""
 
     def init(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-        if not gain:
+        if isinstance(gain, int | float) and not gain:
             return jnp.zeros(shape, jnp.float32)
         words = hashing.from_key(key)
         for index in np.indices(shape, sparse=True):
@@ -70,11 +70,15 @@ class MaskedConv(nn.Module):
         features: The most filters.
         kernel_size: The largest kernel, for each axis.
         dilation: The spacing of the taps.
+        gain: Scales the first weights.
+        bias_gain: The first biases' size, relative to that of weights at a gain of 1.
     """
 
     features: int
     kernel_size: tuple[int, ...]
     dilation: int = 1
+    gain: float = 1.0
+    bias_gain: float = 0.0
 
     @nn.compact
     def __call__(
@@ -83,7 +87,7 @@ class MaskedConv(nn.Module):
         *,
         features: Size | None = None,
         kernel_size: Sequence[Size] | None = None,
-        channels: Sequence[Size | None] | None = None,
+        channels: Sequence[Size] | None = None,
         extent: Sequence[Size] | None = None,
         context: jax.Array | None = None,
         paired: bool = False,
@@ -99,8 +103,9 @@ class MaskedConv(nn.Module):
         lead = 1 + len(self.kernel_size)
         axes, shape = x.shape[1:lead], (*self.kernel_size, *x.shape[lead:], self.features)
         sizes = (*(kernel_size or self.kernel_size), *(channels or x.shape[lead:]), features)
-        kernel = self.param("kernel", _lecun_normal(sizes, 1), shape)
-        bias = self.param("bias", nn.initializers.zeros, (self.features,), jnp.float32)
+        kernel = self.param("kernel", _lecun_normal(sizes, self.gain), shape)
+        bias_gain = self.bias_gain and self.bias_gain * jax.lax.rsqrt(jnp.float32(math.prod(sizes[:-1])))
+        bias = self.param("bias", _lecun_normal((features,), bias_gain), (self.features,))
         # The bias and the context ride along as further inputs, which spares the backward pass a slow reduction.
         rows = [jnp.where(inside(shape, sizes), kernel, 0).reshape(-1, self.features), bias[None]]
         shared = jnp.ones((len(x), 1), x.dtype)
@@ -133,7 +138,8 @@ def _contract(left: jax.Array, right: jax.Array, axis: int) -> jax.Array:
 
 def _product_backward(saved: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
     x, matrix = saved
-    return _contract(gradient, matrix, 1), _contract(x, gradient, 0)
+    narrow = matrix.shape[1] < 8  # too narrow to vectorise along, and small enough to turn
+    return _contract(gradient, matrix, 1), _contract(gradient, x, 0).T if narrow else _contract(x, gradient, 0)
 
 
 _product.defvjp(lambda x, matrix: (x @ matrix, (x, matrix)), _product_backward)

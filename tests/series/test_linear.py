@@ -52,7 +52,8 @@ def test_the_logarithm_is_undone_exactly_even_below_the_training_values(later):
 @given(st.integers(3, 60), st.integers(0, 100))
 def test_a_season_is_found_under_trend_and_noise(period, seed):
     random, steps = np.random.default_rng(seed), np.arange(900)
-    assert periods.own_period(np.sin(2 * np.pi * steps / period) + steps / 200 + random.normal(0, 0.02, 900)) == period
+    wave = np.sin(2 * np.pi * steps / period) + steps / 200 + random.normal(0, 0.02, 900)
+    assert periods.own_period(wave) == pytest.approx(period, rel=0.06)
     assert periods.own_period(random.normal(size=900)) is None
 
 

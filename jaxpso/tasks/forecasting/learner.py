@@ -113,6 +113,11 @@ class ForecastLearner(CustomLearner):
         return self.model in ("plain", "own")
 
     @property
+    def gated(self) -> bool:
+        """Whether one more output acts on all the steps at once. A single step has no need of it."""
+        return not self.plain and self.horizon > 1
+
+    @property
     def averaged(self) -> bool:
         return not self.plain
 
@@ -173,8 +178,8 @@ class ForecastLearner(CustomLearner):
         output = self._network().apply(
             {"params": params}, batch.x, hyper, noise=noise, **self._true_sizes(batch, hyper)
         )
-        if self.plain:
-            return output, state
+        if not self.gated:
+            return output if self.plain else batch.base + batch.unit * output, state
         # The last output damps or amplifies the whole move that the linear model expects.
         return batch.base + batch.unit * output[:, :-1] + jnp.tanh(output[:, -1:]) * (batch.base - batch.last), state
 
@@ -204,7 +209,7 @@ class ForecastLearner(CustomLearner):
     def _network(self) -> ConvNet:
         size = self.envelope
         return ConvNet(
-            outputs=self.horizon + (not self.plain),
+            outputs=self.horizon + self.gated,
             filters=size.filters,
             kernel_size=size.kernel_size,
             blocks=size.blocks,
