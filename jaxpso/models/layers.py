@@ -102,7 +102,7 @@ class MaskedConv(nn.Module):
         """
         lead = 1 + len(self.kernel_size)
         axes, shape = x.shape[1:lead], (*self.kernel_size, *x.shape[lead:], self.features)
-        sizes = (*(kernel_size or self.kernel_size), *(channels or x.shape[lead:]), features)
+        sizes: Any = (*(kernel_size or self.kernel_size), *(channels or x.shape[lead:]), features)
         kernel = self.param("kernel", _lecun_normal(sizes, self.gain), shape)
         bias_gain = self.bias_gain and self.bias_gain * jax.lax.rsqrt(jnp.float32(math.prod(sizes[:-1])))
         bias = self.param("bias", _lecun_normal((features,), bias_gain), (self.features,))
