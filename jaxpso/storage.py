@@ -138,7 +138,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             kind = value.dtype.name if value.dtype.kind in "biuf" else "object"
             return {"values": [each(value.ravel().tolist()), value.shape, kind]}
         case pd.DatetimeIndex():
-            return {"times": each([value.values.view(np.int64), value.values.dtype.name, _zone(value.tz), value.name])}
+            utc = value.to_numpy(f"datetime64[{value.unit}]")
+            return {"times": each([utc.view(np.int64), utc.dtype.name, _zone(value.tz), value.name])}
         case pd.TimedeltaIndex():
             return {"durations": each([value.values.view(np.int64), value.values.dtype.name, value.name])}
         case pd.RangeIndex():

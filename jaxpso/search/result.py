@@ -117,7 +117,8 @@ class Result:
         rival = str(lead.idxmin())
         figures = f"{self.metric} {scores[rival]:.5g} against {scores['tuned']:.5g}"
         if lead[rival] < 0:
-            winners = " and ".join(_BASELINES[name] for name in lead[lead < 0].sort_values().index)
+            names = [_BASELINES[name] for name in lead[lead < 0].sort_values().index]
+            winners = ", ".join([*names[:-2], " and ".join(names[-2:])])
             return f"The tuned model lost to {winners}: the best had {figures}."
         if lead[rival] == 0:
             return f"The tuned model tied with {_BASELINES[rival]}, and no baseline beat it."

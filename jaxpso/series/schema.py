@@ -62,8 +62,9 @@ def clocks(frames: Frames, *, timed: bool) -> list[np.ndarray]:
     if len(frames) == 1 or not timed:
         longest = max(map(len, frames.values()))
         return [np.arange(longest - len(frame), longest) for frame in frames.values()]
-    times = np.unique(np.concatenate([frame.index.values for frame in frames.values()]))
-    return [np.searchsorted(times, frame.index.values) for frame in frames.values()]
+    first, *others = (frame.index for frame in frames.values())
+    ranks = first.append(others).factorize(sort=True)[0]
+    return np.split(ranks, np.cumsum([len(frame) for frame in frames.values()])[:-1])
 
 
 @dataclasses.dataclass(frozen=True)
