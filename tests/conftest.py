@@ -55,3 +55,10 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order(request):
+    """Restart a test module's generator, so that its data does not depend on the tests that ran before."""
+    if hasattr(request.module, "RANDOM"):
+        request.module.RANDOM = np.random.default_rng(1)
