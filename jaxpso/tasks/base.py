@@ -13,7 +13,7 @@ from jaxpso import checks, hashing
 from jaxpso.models.own import REQUIRED, is_traced
 from jaxpso.space import Choice, Float, Int
 from jaxpso.tasks.custom import Custom, Parts, mean_term
-from jaxpso.training import Runner, Trial
+from jaxpso.training import Outcome, Runner, Trial
 from jaxpso.training.learner import Hyper
 
 Params = dict[str, Any]
@@ -63,7 +63,8 @@ class Conclusion:
         scores: Errors on the test rows, or on the validation rows if there are none.
         tested: Whether there were test rows.
         remarks: Sentences on how the model was put together.
-        holdout: The task's own record of the forecasts that were scored.
+        holdout: What was scored: a forecast's backtest, or a classifier's confusion matrix.
+        curves: The validation score by epoch of each network in the final training.
     """
 
     model: Any
@@ -71,6 +72,7 @@ class Conclusion:
     tested: bool
     remarks: tuple[str, ...] = ()
     holdout: Any = None
+    curves: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame)
 
 
 class Task(abc.ABC):
@@ -176,6 +178,12 @@ class Task(abc.ABC):
         """A trial as the finalists are trained: for many epochs, with early stopping."""
         lane = trial.lane._replace(epochs=self.final_epochs, patience=max(self.patience, FINAL_PATIENCE))
         return trial._replace(lane=lane)
+
+    def curves(self, outcomes: Mapping[str, Outcome]) -> pd.DataFrame:
+        """The learning curves of named trials whose states were kept."""
+        curves = pd.DataFrame({name: self.value(o.state.record.curve) for name, o in outcomes.items() if o.state})
+        curves.index = pd.RangeIndex(1, len(curves) + 1, name="epoch")
+        return curves.where(np.isfinite(curves)).dropna(how="all")
 
     @abc.abstractmethod
     def data(self) -> Any:

@@ -14,6 +14,8 @@ import optax
 from jaxpso import hashing
 from jaxpso.training.learner import Lane, Learner
 
+CURVE_EPOCHS = 128
+
 
 class Weights(NamedTuple):
     """A lane's state that changes with every step."""
@@ -34,6 +36,7 @@ class Record(NamedTuple):
     score: jax.Array  # the kept epoch's score
     kept_epoch: jax.Array
     stopped: jax.Array  # early, or by diverging
+    curve: jax.Array  # [CURVE_EPOCHS], the first epochs' scores; infinite where there is none
 
 
 class State(NamedTuple):
@@ -96,7 +99,8 @@ class Trainer:
             terms=jnp.float32(0),
             position=zero,
         )
-        return State(weights, Record(zero, worst, zero, jnp.bool_(False)), (params, state))
+        record = Record(zero, worst, zero, jnp.bool_(False), jnp.full(CURVE_EPOCHS, worst))
+        return State(weights, record, (params, state))
 
     def _train(self, data: Any, lanes: Lane, state: State, steps: jax.Array) -> tuple[Weights, jax.Array]:
         """Go on with the current epoch."""
@@ -173,6 +177,9 @@ class Trainer:
             score=jnp.where(better, score, record.score),
             kept_epoch=kept_epoch,
             stopped=record.stopped | (scored & (stale | jnp.isinf(score))),
+            curve=jnp.where(
+                (scored * epoch)[:, None] == jnp.arange(1, CURVE_EPOCHS + 1)[None], score[:, None], record.curve
+            ),
         )
         weights = weights._replace(position=jnp.where(closing, 0, weights.position))
         return State(weights, record, jax.vmap(_select)(better, current, state.kept))

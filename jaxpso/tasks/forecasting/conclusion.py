@@ -49,6 +49,8 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
     dataset, panel, parts = task.dataset, task.dataset.panel, task.stage.parts
     finalists = _different(ranked, 1 if task.plain else task.ensemble)
     *networks, untuned = _train(task, runner, [*finalists, task.baseline(ranked[0])], seed)
+    names = ["tuned", *(f"finalist {place + 1}" for place in range(1, len(networks))), "untuned"]
+    curves = task.curves({name: folds[-1].outcome for name, folds in zip(names, [*networks, untuned], strict=True)})
     networks = [folds for folds in networks if _usable(folds)]
     if task.plain and not networks:
         raise ValueError(NO_WINNER)
@@ -67,9 +69,10 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
     scorer = Scorer(dataset, test.origins, end, {task.metric: task.custom.metric} if task.custom.metric else {})
     linear = Predictor(parts[-1].predictor.linear or task.linear.fit(dataset.split.train), held_out[-1].describer)
     alone = dataclasses.replace(_predictor(task, parts[-1].predictor, untuned[-1:] * _usable(untuned)), shares=(1.0,))
+    tuned = test.forecast(shares)
     scores = scorer.table(
         {
-            "tuned": test.forecast(shares),
+            "tuned": tuned,
             "untuned": alone(panel, test.origins) if _usable(untuned) else None,
             "last value": naive(panel, test.origins, 1),
             "seasonal naive": naive(panel, test.origins, dataset.season),
@@ -87,9 +90,7 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
     model = Forecaster(dataset.schema, predictor, undated, intervals, history, dataset.futures, task.from_array)
     if task.model == "own":
         model = dataclasses.replace(model, probe=model.sample())
-    return Conclusion(
-        model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(test.forecast(shares))
-    )
+    return Conclusion(model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(tuned), curves)
 
 
 class _Sample:

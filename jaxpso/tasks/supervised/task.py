@@ -213,9 +213,17 @@ class Supervised(Task):
         learner, lane = trials[0]
         lane = lane._replace(train_count=test, epoch_size=test, epochs=outcomes[0].kept_epoch, patience=0)
         (again,) = runner.train([Trial(learner, lane)], keep=True)
-        if again.sound:
-            return Conclusion(self.estimator(trials[0], again.state.kept), pd.DataFrame(rows).T, test > valid)
-        return Conclusion(models["tuned"], pd.DataFrame(rows).T, test > valid, (UNFINISHED,))
+        return Conclusion(
+            model=self.estimator(trials[0], again.state.kept) if again.sound else models["tuned"],
+            scores=pd.DataFrame(rows).T,
+            tested=test > valid,
+            remarks=() if again.sound else (UNFINISHED,),
+            holdout=self._holdout(outputs["tuned"], self._y[held]),
+            curves=self.curves(dict(zip(configs, outcomes, strict=True))),
+        )
+
+    def _holdout(self, outputs: np.ndarray, y: np.ndarray) -> pd.DataFrame | None:
+        return None
 
     def _own_score(self, outputs: np.ndarray, y: np.ndarray) -> dict[str, float]:
         own = self.custom.metric
@@ -296,3 +304,8 @@ class Classification(Supervised):
 
     def _scores(self, outputs: np.ndarray, y: np.ndarray) -> dict[str, float]:
         return {name: float(measure(name, outputs, y).mean()) for name in self.METRICS}
+
+    def _holdout(self, outputs: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+        counts = np.zeros((outputs.shape[1],) * 2, int)
+        np.add.at(counts, (y, outputs.argmax(1)), 1)
+        return pd.DataFrame(counts, pd.Index(self.classes, name="actual"), pd.Index(self.classes, name="predicted"))
