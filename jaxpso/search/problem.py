@@ -20,6 +20,11 @@ class Scores(NamedTuple):
     epochs: np.ndarray | None = None
 
 
+def fitness(value: Any, maximize: bool) -> np.ndarray:
+    """Values with the lowest best, and the worst for those that are not finite."""
+    return np.where(np.isfinite(value), np.negative(value) if maximize else value, np.inf)
+
+
 class Problem(abc.ABC):
     """A function or a task, over a space.
 
@@ -43,8 +48,7 @@ class Problem(abc.ABC):
         return self.space.params(position)
 
     def fitness(self, value: Any) -> np.ndarray:
-        """Values with the lowest best, and the worst for those that are not finite."""
-        return np.where(np.isfinite(value), np.negative(value) if self.maximize else value, np.inf)
+        return fitness(value, self.maximize)
 
     @abc.abstractmethod
     def columns(self, positions: np.ndarray) -> dict[str, Any]:

@@ -3,14 +3,18 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from jaxpso import checks, storage
+from jaxpso.report import markup
+from jaxpso.report.outlook import LEVEL
 from jaxpso.search.budget import EpochBudget
 from jaxpso.search.importance import importance
+from jaxpso.search.problem import fitness
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from jaxpso.tasks.base import Conclusion
 
 _REASONS = {
@@ -64,12 +68,22 @@ class Result:
         """Test errors: a row for "tuned" and one for each baseline. Empty for a function."""
         return self.conclusion.scores if self.conclusion else pd.DataFrame()
 
+    @property
+    def curves(self) -> pd.DataFrame:
+        """The validation score by epoch of each network in the final training. Empty for a function."""
+        return self.conclusion.curves if self.conclusion else pd.DataFrame()
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """A classifier's count of test examples by actual class (rows) and predicted class. Otherwise empty."""
+        holdout = self.conclusion and self.conclusion.holdout
+        return holdout if isinstance(holdout, pd.DataFrame) else pd.DataFrame()
+
     def importance(self) -> pd.Series:
         """Each varied parameter's share of the differences between trials, largest first."""
         finished = self.trials[self.trials["status"] != "interrupted"]
-        value = finished["value"].to_numpy()
-        fitness = np.where(np.isfinite(value), -value if self.maximize else value, np.inf)
-        return importance(finished.drop(columns=list(OWN_COLUMNS), errors="ignore"), fitness)
+        params = finished.drop(columns=list(OWN_COLUMNS), errors="ignore")
+        return importance(params, fitness(finished["value"].to_numpy(), self.maximize))
 
     def backtest(self, by: str = "step") -> pd.DataFrame:
         """Rolling-origin errors on the held-out rows, from the model that never trained on them.
@@ -78,7 +92,7 @@ class Result:
             by: "step" gives each metric for each step ahead. "origin" lists the forecasts beside the
                 actual values, for a sample of the origins if there are over 100,000 forecasts.
         """
-        if not self.conclusion or self.conclusion.holdout is None:
+        if not (self.conclusion and self._forecasts):
             raise ValueError("Only a forecasting result has a backtest. See scores.")
         holdout = self.conclusion.holdout
         return (holdout.steps if checks.one_of("by", by, ("step", "origin")) == "step" else holdout.forecasts).copy()
@@ -87,35 +101,43 @@ class Result:
         """Save to a folder, for `jaxpso.load`. It may replace an earlier result, but nothing else."""
         storage.save(self, path)
 
+    def plot(self, kind: str | None = None, *, figure: "Figure | None" = None, **options: Any) -> "Figure":
+        """Draw a plot, and return its Matplotlib figure.
+
+        Args:
+            kind: "forecast", "confusion", "scores", "steps", "curves", "fitness", "importance", "epochs" or
+                "paths". None takes the first of those that this result has.
+            figure: An empty figure to draw in, such as `plt.figure()`. Its height is set to fit.
+            options: For the forecast, `level` and `future` as in `predict`, and the `id` and `target` to show.
+        """
+        from jaxpso.report import plots
+
+        return plots.plot(self, kind, figure, options)
+
+    def report(self, path: storage.PathLike, *, level: float = LEVEL, future: Any = None) -> None:
+        """Write one HTML page that opens offline. It may replace an earlier report, but nothing else.
+
+        `level` and `future` are as in `predict`.
+        """
+        from jaxpso.report import page
+
+        page.write(self, path, level=level, future=future)
+
     def summary(self) -> str:
         """The search, the scores and the verdict, as text."""
-        params = self.best_params.items() if isinstance(self.best_params, dict) else [("x", self.best_params)]
-        shown = ", ".join(
-            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in params
-        )
-        lines = [
-            f"The search {_REASONS[self.stop_reason]}: {len(self.trials):,} trials, {self.elapsed:.1f} s in all.",
-            f"Best parameters: {shown}",
-            f"Best {'validation ' * bool(self.conclusion)}{self.metric}: {self.best_value:.6g}",
-        ]
+        lines = [self._search_line, f"Best parameters: {', '.join(self._settings)}", self._value_line]
         if self.conclusion:
-            title = (
-                "Scores on the test rows:"
-                if self.conclusion.tested
-                else "There are no test rows. Scores on the validation rows, which flatter:"
-            )
             table = self.scores.to_string(float_format="{:.5g}".format)
-            lines += ["", title, table, "", self.verdict(), *self.conclusion.remarks]
-        return "\n".join([*lines, *(note for note in self.notes if note.startswith("Left out"))])
+            lines += ["", self._scores_title, table, "", self.verdict(), *self.conclusion.remarks]
+        return "\n".join([*lines, *self._omissions])
 
     def verdict(self) -> str:
         """Whether the tuned model beat the baselines, in a sentence."""
         if not self.conclusion:
             raise ValueError("A function has no baselines to beat. See best_value.")
-        scores = self.scores[self.metric].dropna()
-        lead = (scores.drop("tuned") - scores["tuned"]) * (-1 if self.maximize else 1)
+        scores, lead = self.scores[self.metric], self._leads
         rival = str(lead.idxmin())
-        figures = f"{self.metric} {scores[rival]:.5g} against {scores['tuned']:.5g}"
+        figures = f"{self.metric} {scores[rival]:.5g}, against the tuned model's {scores['tuned']:.5g}"
         if lead[rival] < 0:
             names = [_BASELINES[name] for name in lead[lead < 0].sort_values().index]
             winners = ", ".join([*names[:-2], " and ".join(names[-2:])])
@@ -126,3 +148,41 @@ class Result:
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return markup.render("cell.html", result=self)
+
+    # What follows is shared by the summary, a notebook's cell and the report.
+
+    @property
+    def _forecasts(self) -> bool:
+        return hasattr(self.model, "horizon")
+
+    @property
+    def _leads(self) -> pd.Series:
+        """By how much the tuned model beat each baseline."""
+        scores = self.scores[self.metric].dropna()
+        return (scores.drop("tuned") - scores["tuned"]) * (-1 if self.maximize else 1)
+
+    @property
+    def _search_line(self) -> str:
+        return f"The search {_REASONS[self.stop_reason]}: {len(self.trials):,} trials, {self.elapsed:.1f} s in all."
+
+    @property
+    def _value_line(self) -> str:
+        return f"Best {'validation ' * bool(self.conclusion)}{self.metric}: {self.best_value:.6g}"
+
+    @property
+    def _settings(self) -> list[str]:
+        params = self.best_params.items() if isinstance(self.best_params, dict) else [("x", self.best_params)]
+        return [f"{name}={markup.parameter(value)}" for name, value in params]
+
+    @property
+    def _scores_title(self) -> str:
+        if self.conclusion and self.conclusion.tested:
+            return "Scores on the test rows:"
+        return "There are no test rows. Scores on the validation rows, which flatter:"
+
+    @property
+    def _omissions(self) -> list[str]:
+        return [note for note in self.notes if note.startswith("Left out")]

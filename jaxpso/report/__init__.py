@@ -1,0 +1,1 @@
+"""Plots and the HTML page, from a result. Matplotlib loads with the first plot."""
