@@ -11,7 +11,7 @@ import sys
 import time
 
 import numpy as np
-from workloads import EPOCHS, TRAINING_SHARE, WORKLOADS
+from workloads import WORKLOADS
 
 SIDES = ("tuned-loop", "plain-loop", "jaxpso", "jaxpso-search", "jaxpso-default")
 PARTICLES = 12
@@ -19,20 +19,11 @@ PARTICLES = 12
 
 def run_jaxpso(workload, side):
     """Seconds and scores, cold and then warm."""
-    from jaxpso import Forecasting, evaluate
+    from jaxpso import Forecasting, evaluate  # noqa: F401  (imports are not timed)
     from jaxpso.search.tuning import Tuning
 
     def work():
-        task = Forecasting(
-            workload.series(),
-            horizon=workload.horizon,
-            window=workload.window,
-            split=(TRAINING_SHARE, 1 - TRAINING_SHARE, 0),
-            epochs=EPOCHS,
-            patience=None,
-            epoch_size=None,
-            model="conv1d" if side == "jaxpso-default" else "plain",
-        )
+        task = workload.task(model="conv1d" if side == "jaxpso-default" else "plain")
         if side != "jaxpso-search":
             return evaluate(task, workload.configs())
         # As in a search: the envelopes are planned from the space, and only one iteration is known at a time.

@@ -19,6 +19,7 @@ _HOMES = {
     "Regression": "tasks.supervised",
     "Result": "search.result",
     "Space": "space",
+    "bench": "benchmark.sweep",
     "dropout": "models",
     "estimate": "search.estimate",
     "evaluate": "search.direct",
@@ -33,6 +34,7 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from jaxpso.benchmark.sweep import bench as bench
     from jaxpso.models import Dropout as Dropout
     from jaxpso.models import MaskedConv as MaskedConv
     from jaxpso.models import MaskedDense as MaskedDense

@@ -7,12 +7,14 @@ from typing import Any
 from jaxpso import __version__
 
 EXAMPLES = """examples:
-  jaxpso demo
+  jaxpso demo --report demo.html
   jaxpso inspect sales.csv
   jaxpso optimize sales.csv --target units --horizon 12 --save run
   jaxpso optimize sales.csv --target units --space filters=8:32 learning_rate=1e-4:1e-2:log batch_size=16,32
   jaxpso predict run --level 90 --output forecast.csv
   jaxpso predict run newer.csv
+  jaxpso report run report.html
+  jaxpso bench --output bench.json --plot bench.png
 """
 Flags = dict[str, dict[str, Any]]
 
@@ -85,10 +87,28 @@ FORECAST: Flags = {
     "level": {"type": float, "metavar": "PERCENT", "help": "add a prediction interval"},
     "future": {"metavar": "FILE", "help": "the known covariates of the steps to forecast"},
     "output": {"metavar": "FILE", "help": "write the forecast to this CSV file"},
-    "overwrite": {"action": "store_true", "help": "let --output replace a file"},
+    "overwrite": {"action": "store_true", "help": "replace files that exist"},
     "json": {"action": "store_true", "help": "print JSON"},
 }
-SAVE: Flags = {"save": {"metavar": "FOLDER", "help": "save the result, for jaxpso predict"}}
+SAVE: Flags = {
+    "save": {"metavar": "FOLDER", "help": "save the result, for jaxpso predict"},
+    "report": {"metavar": "FILE", "help": "write an HTML page of the forecast, its scores and the search"},
+}
+_SIZES = {"nargs": "*", "type": int, "metavar": "N"}
+SWEEPS: Flags = {
+    "workload": {"help": "small, medium or large (small)"},
+    "particles": {**_SIZES, "help": "sizes of the swarm (4 to 192, or 12 to 3072 on an accelerator)"},
+    "window": {**_SIZES, "help": "windows to try (12 48 192); with no sizes, a sweep is skipped"},
+    "channels": {**_SIZES, "help": "counts of channels to try (1 8 32)"},
+    "devices": {**_SIZES, "help": "counts of devices to try (1, 2, 4 and so on)"},
+    "epochs": {"type": int, "help": "epochs in each training (8)"},
+    "progress": SEARCH["progress"],
+}
+FIGURES: Flags = {
+    "output": {"metavar": "FILE", "help": "write the figures, hardware and versions to this JSON file"},
+    "plot": {"metavar": "FILE", "help": "draw the scaling plot in this PNG, SVG or PDF file"},
+    **{name: FORECAST[name] for name in ("overwrite", "json")},
+}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -129,4 +149,10 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("file", nargs="?", default=None, help="a history other than the training data")
     inspect = command("inspect", "show how a file is read", reading=READING, results={"json": FORECAST["json"]})
     inspect.add_argument("file", help="a CSV, TSV, Excel or Parquet file")
+    page = {name: FORECAST[name] for name in ("future", "overwrite")}
+    page["level"] = FORECAST["level"] | {"help": "the prediction interval's coverage (90)"}
+    report = command("report", "write a saved result as an HTML page", results=page)
+    report.add_argument("run", help="the folder given to --save")
+    report.add_argument("report", metavar="file", help="the page to write")
+    command("bench", "measure how fast this machine trains a swarm", sweeps=SWEEPS, results=FIGURES)
     return top

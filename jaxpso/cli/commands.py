@@ -1,5 +1,6 @@
 """What each command does with its options."""
 
+import importlib
 import os
 import sys
 from importlib import resources
@@ -7,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import jaxpso
+from jaxpso import checks
 from jaxpso.cli import output
-from jaxpso.cli.arguments import FORECAST, value
+from jaxpso.cli.arguments import FIGURES, FORECAST, value
 
 Options = dict[str, Any]
 CREDIT = "Weekly CO2 at Mauna Loa, 1958 to 2001, in ppm: Keeling and Whorf, Scripps Institution of Oceanography."
@@ -26,7 +28,7 @@ def optimize(options: Options) -> None:
     file, folder, shown = options.pop("file"), options.pop("save", None), _forecast_options(options)
     if folder:
         storage.check_writable(folder)
-    _check_forecast_options(shown, file)
+    _check_forecast_options(shown, file, folder)
     if "split" in options:
         options["split"] = [value(part) for parts in options["split"] for part in parts.split(",") if part]
     if "space" in options:
@@ -43,6 +45,8 @@ def optimize(options: Options) -> None:
     record |= {"scores": result.scores.to_dict("index"), "verdict": result.verdict()}
     if not shown.get("json"):
         print(result, end="\n\n")
+    if "report" in shown:
+        _report(result, shown)
     if result.model.schema.known and not result.model.futures and "future" not in shown:
         print(
             "There is no forecast yet: it needs the known covariates. Use predict with --future.",
@@ -62,13 +66,38 @@ def predict(options: Options) -> None:
     from jaxpso.tasks.forecasting import Forecaster
 
     file, shown = options.get("file"), _forecast_options(options)
-    _check_forecast_options(shown, file)
+    _check_forecast_options(shown, file, options["run"])
     _cache_compilations()
     saved = jaxpso.load(options["run"])
     model = getattr(saved, "model", saved)
     if not isinstance(model, Forecaster):
         raise ValueError(f"{options['run']} holds no forecaster. Use it from Python, with jaxpso.load.")
     _forecast(model, file, shown, None)
+
+
+def report(options: Options) -> None:
+    shown = _forecast_options(options)
+    _check_forecast_options(shown, None, options["run"])
+    _cache_compilations()
+    result = jaxpso.load(options["run"])
+    if not isinstance(result, jaxpso.Result):
+        raise ValueError(f"{options['run']} holds a model alone. A report needs a search's result, as --save keeps.")
+    _report(result, shown)
+
+
+def bench(options: Options) -> None:
+    shown = {name: options.pop(name) for name in FIGURES if name in options}
+    output.check_all_new([shown[name] for name in ("output", "plot") if name in shown], overwrite="overwrite" in shown)
+    if "plot" in shown:
+        _check_plotting()
+        checks.one_of("ending for --plot", Path(shown["plot"]).suffix.lower(), (".png", ".svg", ".pdf"))
+    figures = jaxpso.bench(**options)  # with no cache of programs, since compiling is timed
+    text = output.to_json(figures.to_dict())
+    print(text if "json" in shown else figures)
+    if "output" in shown:
+        Path(shown["output"]).write_text(text + "\n", encoding="utf-8")
+    if "plot" in shown:
+        figures.plot().savefig(shown["plot"])
 
 
 def inspect(options: Options) -> None:
@@ -102,16 +131,32 @@ def inspect(options: Options) -> None:
 
 
 def _forecast_options(options: Options) -> Options:
-    return {name: options.pop(name) for name in FORECAST if name in options}
+    return {name: options.pop(name) for name in (*FORECAST, "report") if name in options}
 
 
-def _check_forecast_options(shown: Options, file: str | None) -> None:
+def _check_forecast_options(shown: Options, file: str | None, folder: str | None = None) -> None:
+    from jaxpso import storage
     from jaxpso.tasks.forecasting.intervals import check_level
 
     if "level" in shown:
         check_level(shown["level"])
-    if "output" in shown:
-        output.check_new(shown["output"], file, shown.get("future"), overwrite="overwrite" in shown)
+    paths = [shown[name] for name in ("output", "report") if name in shown]
+    saved = [Path(folder), Path(folder) / storage.MANIFEST] if folder else []
+    output.check_all_new(paths, file, shown.get("future"), overwrite="overwrite" in shown, kept=saved)
+    if "report" in shown:
+        _check_plotting()
+
+
+def _check_plotting() -> None:
+    """Say that Matplotlib is missing before the work, and not after it."""
+    importlib.import_module("jaxpso.report.canvas")
+
+
+def _report(result: Any, shown: Options) -> None:
+    from jaxpso.report import page
+
+    Path(shown["report"]).write_bytes(page.html(result, **{k: shown[k] for k in ("level", "future") if k in shown}))
+    print(f"Wrote the report to {shown['report']}.", file=sys.stderr)
 
 
 def _forecast(model: Any, history: str | None, shown: Options, record: Options | None) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,16 @@ def check_new(path: str, *inputs: str | None, overwrite: bool) -> None:
         raise ValueError(f"{path} is an input of this command. Write to another file.")
     if target.is_file() and not overwrite:
         raise ValueError(f"{path} exists. Write to another file, or add --overwrite.")
+
+
+def check_all_new(paths: list[str], *inputs: str | None, overwrite: bool, kept: Sequence[Path] = ()) -> None:
+    """Check each path, and that it is neither another of them nor one of those to be `kept`."""
+    taken = [path.resolve() for path in kept]
+    for path in paths:
+        check_new(path, *inputs, overwrite=overwrite)
+        if Path(path).resolve() in taken:
+            raise ValueError(f"{path} has another use in this command. Give each output a name of its own.")
+        taken.append(Path(path).resolve())
 
 
 def to_json(value: Any) -> str:

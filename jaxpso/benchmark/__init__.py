@@ -1,0 +1,1 @@
+"""The throughput benchmark: how fast this machine trains a swarm."""
