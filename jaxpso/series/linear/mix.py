@@ -134,13 +134,16 @@ def fit(panel: Panel, tracks: np.ndarray, menu: Menu, recipe: Recipe, cut: float
 
 
 def _wandering(panel: Panel, tracks: np.ndarray, end: int) -> float:
-    """The share of a typical track's variance that lies between its eras; 0 where the tracks are too short to say."""
+    """The share of the variance of a typical track's level that lies between its eras; 0 if the tracks are short."""
     shares = []
     for track in thin(np.flatnonzero(tracks), 32):
         rows = slice(panel.starts[track], panel.starts[track + 1])
         values = np.clip(panel.values[rows][panel.clock[rows] < end], -10, 10)
-        if len(values) >= ERAS * ERA_ROWS and values.var():
-            shares.append(np.var([era.mean() for era in np.array_split(values, ERAS)]) / values.var())
+        if len(values) >= ERAS * ERA_ROWS:
+            # A cycle shorter than the horizon says nothing about the level, and would hide its wandering.
+            span = min(panel.horizon, len(values) // (10 * ERAS))
+            levels = values[len(values) % span :].reshape(-1, span).mean(1)
+            shares.append(np.var([era.mean() for era in np.array_split(levels, ERAS)]) / (levels.var() or 1))
     return float(np.median(shares)) if shares else 0.0
 
 

@@ -39,6 +39,9 @@ class LinearPath:
             return Choice(tracks, *mix.choose(panel, tracks & visible, menu, folds, loss))
 
         shared = choose(np.ones(len(panel.target), bool))
+        # Errors within a horizon go together, so a period of few horizons can favour any mix by chance.
+        horizons = (last.end - last.cut) * len(dataset.frames) / panel.horizon
+        needed = min(OWN_MIX, np.exp(-np.sqrt(2 / horizons)))
         tried = [1 < count <= MAX_SEPARATE_TARGETS] * count if apart is None else apart
         self._choices = [choose(panel.target == column) if own else shared for column, own in enumerate(tried)]
         if apart is None and any(tried):
@@ -47,7 +50,7 @@ class LinearPath:
                 origins = thin(valid[((panel.target == column) & visible)[panel.track[valid]]], 1024)
                 truth, observed = panel.truth(origins, last.end)
                 own, common = (loss((one(panel, origins) - truth)[observed]).sum() for one in (alone, together))
-                if not own < OWN_MIX * common:
+                if not own < needed * common:
                     self._choices[column] = shared
         self.apart = [choice is not shared for choice in self._choices]
 
