@@ -40,7 +40,7 @@ def _draw_track(ax: Any, track: Track, outlook: Outlook) -> None:
         else:
             ax.fill_between(times, ahead["lower"], ahead["upper"], color=BLUE, alpha=0.2, linewidth=0, label=interval)
     ax.set_title(label(track.name, 44), loc="left", fontsize=11)
-    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.ticklabel_format(axis="y", useOffset=False, scilimits=(-4, 10))
     if isinstance(track.actual.index, pd.DatetimeIndex):
         date_along(ax)
     elif isinstance(track.actual.index, pd.TimedeltaIndex):
