@@ -25,7 +25,7 @@ def convert(
     columns, unreadable, evidence = dict(columns), {}, {}
     for name, column in columns.items():
         if is_text(column):
-            if words := [code for code in _given_codes(reading, name) or () if isinstance(code, str)]:
+            if words := [code for code in given_codes(reading, name) or () if isinstance(code, str)]:
                 columns[name] = column = column.mask(column.str.strip().isin(words))
             if (found := numbers.examine(column)).numeric:
                 evidence[name] = found
@@ -103,7 +103,7 @@ def remove_codes(columns: Columns, reading: Reading, notes: list[str]) -> Codes 
     for name, column in columns.items():
         if column.dtype.kind != "f":
             continue
-        values, given = column.to_numpy(), _given_codes(reading, name)
+        values, given = column.to_numpy(), given_codes(reading, name)
         codes = find_codes(values) if given is None else given
         if codes:
             settled[name] = codes
@@ -119,7 +119,8 @@ def remove_codes(columns: Columns, reading: Reading, notes: list[str]) -> Codes 
     return settled if reading.missing is None else reading.missing
 
 
-def _given_codes(reading: Reading, name: str) -> tuple[float | str, ...] | None:
+def given_codes(reading: Reading, name: str) -> tuple[float | str, ...] | None:
+    """The codes for a missing value in one column, or None if they are still to be found."""
     if isinstance(reading.missing, Mapping):
         key = match(name, list(reading.missing))
         return () if key is None else several(reading.missing[key])

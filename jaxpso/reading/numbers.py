@@ -68,7 +68,9 @@ def sample(text: pd.Series, size: int = 300) -> list[str]:
     text = text.dropna() if text.hasnans else text
     positions = np.random.default_rng(0).integers(len(text), size=size) if len(text) > size else None
     picked = text if positions is None else text.iloc[np.sort(np.r_[0, positions, len(text) - 1])]
-    return [cell.strip() for cell in picked if not is_blank(cell)]
+    cells = picked.tolist()
+    blanks = set(filter(is_blank, set(cells)))
+    return [cell.strip() for cell in cells if cell not in blanks]
 
 
 def examine(text: pd.Series) -> Evidence:

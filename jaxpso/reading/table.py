@@ -213,7 +213,7 @@ def _ids(column: pd.Series, file: bool) -> Any:
         raise ValueError(f"Row {ids.index[ids.isna()][0]} has no {column.name!r}. Give every row an id.")
     if file and all(id.isascii() and id.isdigit() and len(id) < 19 and str(int(id)) == id for id in ids.unique()):
         ids = ids.astype(np.int64)
-    return ids.to_numpy()
+    return ids.array if isinstance(ids.dtype, pd.StringDtype) else ids.to_numpy()
 
 
 def _in_order(frame: pd.DataFrame, id: str | None, notes: list[str]) -> pd.DataFrame:
@@ -223,7 +223,8 @@ def _in_order(frame: pd.DataFrame, id: str | None, notes: list[str]) -> pd.DataF
     if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
         index = index.tz_convert(None)
     ticks = index.to_numpy()
-    if id is not None or not index.is_monotonic_increasing:
+    moves = np.diff(series)
+    if (moves < 0).any() or ((ticks[1:] < ticks[:-1]) & (moves == 0)).any():
         order = np.lexsort((ticks, series))
         frame, series, ticks = frame.iloc[order], series[order], ticks[order]
         if ((np.diff(order) < 0) & (np.diff(series) == 0)).any():

@@ -1,10 +1,13 @@
 """Covariates as numbers: scaled if they are numbers, and one channel a category if they are text."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from jaxpso.reading.numbers import parse_number
 
 MAX_CATEGORIES = 32
 CLIP = 20.0  # scales from the center; beyond it a value says no more, and may only do harm
@@ -40,31 +43,52 @@ class Covariate:
 
     def encode(self, column: pd.Series) -> np.ndarray:
         """Channels [rows, any], with NaN for a missing value."""
+        return self.channels(self.numbers(column.to_numpy()))
+
+    def numbers(self, column: np.ndarray) -> np.ndarray:
+        """The column as numbers: for text, each cell's place among the categories, or -1."""
         if self.categories:
-            hot = pd.Index(self.categories).get_indexer(pd.Index(column.astype(str)))[:, None] == np.arange(
-                len(self.categories)
-            )
-            return np.where(column.isna().to_numpy()[:, None], np.nan, hot)
+            which, cells = pd.factorize(column)
+            # Where none of its words occurs, a column of categories such as "1", "2" and "other" is read as numbers.
+            places: dict[Any, int] = {category: place for place, category in enumerate(self.categories)}
+            if column.dtype.kind == "f":
+                places = {parse_number(category, "."): place for category, place in places.items()}
+            keys = cells.tolist() if column.dtype.kind == "f" else map(str, cells)
+            return np.array([*(places.get(key, -1) for key in keys), np.nan])[which]
         if column.dtype.kind != "f":
             raise ValueError(f"Column {self.name!r} held numbers in training, but holds text here. Correct it.")
-        return np.clip((column.to_numpy()[:, None] - self.center) / self.scale, -CLIP, CLIP)
+        return column
+
+    def channels(self, numbers: Any) -> Any:
+        """The channels [rows, any] of a NumPy or JAX array of `numbers`, with NaN for a missing value."""
+        xp, numbers = numbers.__array_namespace__(), numbers[:, None]
+        if self.categories:
+            return xp.where(xp.isnan(numbers), np.nan, numbers == np.arange(len(self.categories))[None])
+        return ((numbers - self.center) / self.scale).clip(-CLIP, CLIP)
 
 
-def channels(covariates: Sequence[Covariate], frame: pd.DataFrame) -> np.ndarray:
-    """All the covariates' channels [rows, any]. Gaps are filled from the past, or else with the center."""
-    if absent := [covariate.name for covariate in covariates if covariate.name not in frame]:
+def numbers(covariates: Sequence[Covariate], columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Each covariate's column as numbers."""
+    if absent := [covariate.name for covariate in covariates if covariate.name not in columns]:
         raise ValueError(
             f"The model reads the columns {absent}, which this data lacks. "
             "Add them, or train again with covariates=[] to use the target alone."
         )
-    parts = [fill_forward(covariate.encode(frame[covariate.name])) for covariate in covariates]
-    return np.nan_to_num(np.concatenate([np.zeros((len(frame), 0)), *parts], 1, dtype=np.float32), copy=False)
+    return {covariate.name: covariate.numbers(columns[covariate.name]) for covariate in covariates}
 
 
-def fill_forward(values: np.ndarray) -> np.ndarray:
-    """Replace each NaN in `values` [rows, any] with the last number above it."""
-    missing = np.isnan(values)
-    if not missing.any():
+def channels(covariate: Covariate, numbers: Any, starts: np.ndarray) -> Any:
+    """A covariate's channels [rows, any]. Gaps are filled from the past, or else with the center."""
+    xp = numbers.__array_namespace__()
+    filled = covariate.channels(fill_forward(numbers, starts))
+    return xp.where(xp.isnan(filled), 0, filled).astype(np.float32)
+
+
+def fill_forward(values: Any, starts: np.ndarray) -> Any:
+    """Replace each NaN in `values` [rows] with the last number before it in its series, which `starts` bound."""
+    xp = values.__array_namespace__()
+    missing = xp.isnan(values)
+    if xp is np and not missing.any():
         return values
-    latest = np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))[:, None]))
-    return np.take_along_axis(values, latest, 0)
+    latest = xp.where(missing, starts[:-1].repeat(np.diff(starts)), np.arange(len(values)))
+    return values[xp.maximum.accumulate(latest)]

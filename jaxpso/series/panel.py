@@ -3,14 +3,20 @@
 A *track* is one target column of one series. An *origin* is the row at which a forecast starts:
 its window ends just before it, and its targets are that row and those that follow.
 Axes: N rows, S tracks, B origins, W window, H horizon.
+
+Where the rows lie is always known to NumPy. What they hold is NumPy too, except while a forecast is traced for
+export, so whatever forecasts from a panel computes with `Panel.xp`.
 """
 
 import dataclasses
 import functools
+from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
 DWARFING = 30  # times the usual size, beyond which a value may not set a scale
+ROUNDING = 1e-6  # of a few operations in 32 bits
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +30,11 @@ class Scaling:
 
     @classmethod
     def fit(cls, tracks: list[np.ndarray]) -> "Scaling":
-        return cls(*map(np.array, zip(*map(_measure, tracks), strict=True)))
+        groups = defaultdict(list)
+        for place, track in enumerate(tracks):
+            groups[len(track)].append(place)
+        parts = [_measure(np.stack([tracks[place] for place in group])) for group in groups.values()]
+        return cls.join(parts).take(np.concatenate(list(groups.values())).argsort())
 
     @classmethod
     def join(cls, parts: list["Scaling"]) -> "Scaling":
@@ -36,19 +46,27 @@ class Scaling:
 
 def typical(sizes: np.ndarray) -> float:
     """The mean of `sizes`, which are not negative, with any that dwarf the rest cut down."""
-    positive = sizes[sizes > 0]
-    return float(np.minimum(sizes, DWARFING * np.median(positive)).mean()) if len(positive) else 0.0
+    return float(_typical(sizes.reshape(1, -1))[0]) if sizes.size else 0.0
 
 
-def _measure(values: np.ndarray) -> tuple[float, float, float, bool]:
-    middle, lowest = np.median(values), values.min()
-    reach = DWARFING * typical(np.abs(values - middle))
-    center = middle + np.clip(values - middle, -reach, reach).mean()
-    scale = typical(np.abs(values - center)) or abs(center) or 1.0
-    counts = lowest == 0 or (lowest > 0 and not np.any(values % 1))
-    if lowest == 0 and center > 0:
-        lowest = max(values[values > 0].min(), center / 20)
-    return center, scale, lowest, counts
+def _typical(sizes: np.ndarray) -> np.ndarray:
+    """The typical size [S] of each row."""
+    last = sizes.shape[1] - 1
+    positive = np.maximum(np.count_nonzero(sizes, 1), 1)[:, None]
+    middle = np.take_along_axis(np.sort(sizes), last - (positive - [0, 1]) // 2, 1).mean(1, keepdims=True)
+    return np.minimum(sizes, DWARFING * middle).mean(1)
+
+
+def _measure(values: np.ndarray) -> Scaling:
+    """The scaling of tracks [S, rows] of one length."""
+    middle, lowest = np.median(values, 1), values.min(1)
+    reach = DWARFING * _typical(np.abs(values - middle[:, None]))[:, None]
+    center = middle + np.clip(values - middle[:, None], -reach, reach).mean(1)
+    scale = _typical(np.abs(values - center[:, None]))
+    scale = np.where(scale > 0, scale, np.where(center != 0, np.abs(center), 1))
+    counts = (lowest == 0) | ((lowest > 0) & (values == np.floor(values)).all(1))
+    above_zero = np.maximum(values.min(1, where=values > 0, initial=np.inf), center / 20)
+    return Scaling(center, scale, np.where((lowest == 0) & (center > 0), above_zero, lowest), counts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,12 +77,18 @@ class Panel:
     observed: np.ndarray  # [N], false where a value was filled in
     past: np.ndarray  # [N, any], covariates that may be read only before an origin
     known: np.ndarray  # [N, any], covariates that may be read after it too
-    phases: np.ndarray  # [N, any], the place in each calendar cycle, from 0 to 1
+    phases: np.ndarray  # [moments, any], the place in each calendar cycle, from 0 to 1
+    moment: np.ndarray  # [N], the row of `phases`, which tracks at the same time share
     clock: np.ndarray  # [N], the row's rank in time, comparable between tracks
     starts: np.ndarray  # [S + 1]
     target: np.ndarray  # [S], the track's column among the targets
     scaling: Scaling
     horizon: int
+
+    @property
+    def xp(self) -> Any:
+        """`numpy` or `jax.numpy`, whichever holds the values."""
+        return self.values.__array_namespace__()
 
     @functools.cached_property
     def track(self) -> np.ndarray:
@@ -114,19 +138,25 @@ class Panel:
     def unscale(self, values: np.ndarray, origins: np.ndarray) -> np.ndarray:
         """Scaled values [B, any] in the data's units."""
         track = self.track[origins][:, None]
-        return values.astype(np.float64) * self.scaling.scale[track] + self.scaling.center[track]
+        return values * self.scaling.scale[track] + self.scaling.center[track]
 
     def floor(self, origins: np.ndarray) -> np.ndarray:
         """The least scaled value [B] to forecast: zero for counts, unless they have just gone below it."""
         zero = (-self.scaling.center / self.scaling.scale)[self.track[origins]]
-        return np.where(self.scaling.counts[self.track[origins]] & (self.values[origins - 1] >= zero), zero, -np.inf)
+        above = self.values[origins - 1] >= zero - ROUNDING * abs(zero)
+        return self.xp.where(self.scaling.counts[self.track[origins]] & above, zero, -np.inf)
 
     def spread(self, origins: np.ndarray, span: int, default: float) -> np.ndarray:
         """The mean absolute change [B] between observed neighbours in the `span` rows before each origin."""
-        total, count = self._changes
-        first = origins - np.minimum(self.age(origins) - 1, span)
-        pairs = count[origins] - count[first]
-        return np.where(pairs > 0, (total[origins] - total[first]) / np.maximum(pairs, 1), default)
+        xp, first = self.xp, origins - np.minimum(self.age(origins) - 1, span)
+        if len(origins) * span <= len(self.values):
+            rows = np.maximum(origins[:, None] - np.arange(1, span + 2), first[:, None] - 1)
+            values, observed = self.values[rows], self.observed[rows]
+            both = observed[:, 1:] & observed[:, :-1] & (rows[:, 1:] < rows[:, :-1])
+            total, pairs = (abs(values[:, 1:] - values[:, :-1]) * both).sum(1), both.sum(1)
+        else:  # The spans overlap, and running sums cost less.
+            total, pairs = (running[origins] - running[first] for running in self._changes)
+        return xp.where(pairs > 0, total / xp.maximum(pairs, 1), default)
 
     @functools.cached_property
     def _changes(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,20 +1,25 @@
 """From a table to a panel, in the same way at training and at every later forecast."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxpso.reading import Reading, Table
 from jaxpso.series.axis import Step, infer_step, on_grid
-from jaxpso.series.columns import Covariate, channels, fill_forward
+from jaxpso.series.axis.labels import DAY, SECOND, to_micros
+from jaxpso.series.columns import Covariate, channels, fill_forward, numbers
+from jaxpso.series.histories import Histories, spans
+from jaxpso.series.histories import is_timed as is_timed
 from jaxpso.series.panel import Panel, Scaling
 
 Frames = dict[Any, pd.DataFrame]  # each series on its grid, by id; a lone series has the id None
 NEVER = np.iinfo(np.int32).max  # the time of rows beyond the data
-DAY = np.timedelta64(1, "D")
+# The days from 1970 to each month of 400 years, after which the calendar repeats.
+MONTH_STARTS = np.arange(4801).astype("datetime64[M]").astype("datetime64[D]").astype(np.int32)
 
 
 def by_series(table: Table) -> Frames:
@@ -23,11 +28,6 @@ def by_series(table: Table) -> Frames:
         return {None: table.frame}
     groups = table.frame.drop(columns=id).groupby(table.frame[id].to_numpy(), sort=False)
     return {key.item() if isinstance(key, np.generic) else key: frame for key, frame in groups}
-
-
-def is_timed(table: Table) -> bool:
-    """Whether the index holds times, and does not merely number the table's rows."""
-    return isinstance(table.frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) or bool(table.reading.time)
 
 
 def step_of(table: Table, frames: Frames) -> Step:
@@ -42,11 +42,9 @@ def regular(table: Table, frames: Frames, step: Step, *, with_future: bool) -> t
             frame = frame.reset_index(drop=True)
         frame, said = on_grid(frame, step)
         notes += [note if id is None else f"Series {id!r}: {note}" for note in said]
-        present = np.array([frame[name].notna().to_numpy() for name in table.targets]).T.reshape(len(frame), -1)
-        if not present.any(0).all():
-            name = table.targets[present.any(0).argmin()]
-            raise ValueError(f"Series {id!r} has no value of {name!r}. Fill it in, or leave the series out.")
-        end = np.flatnonzero(present.any(1))[-1] + 1 if with_future else len(frame)
+        columns = {name: frame[name].to_numpy() for name in table.targets}
+        ends = Histories([id], np.array([0, len(frame)]), frame.index, columns).observed(table.targets)[1]
+        end = ends.max() if with_future else len(frame)
         histories[id] = frame if end == len(frame) else frame.iloc[:end]
         if end < len(frame):
             futures[id] = frame.iloc[end:]
@@ -65,6 +63,25 @@ def clocks(frames: Frames, *, timed: bool) -> list[np.ndarray]:
     first, *others = (frame.index for frame in frames.values())
     ranks = first.append(others).factorize(sort=True)[0]
     return np.split(ranks, np.cumsum([len(frame) for frame in frames.values()])[:-1])
+
+
+class Layout(NamedTuple):
+    """Where a panel's rows come from: the R rows of some series, and after them each series' H steps ahead."""
+
+    series: np.ndarray  # [series + 1], the bounds of each in the R rows
+    starts: np.ndarray  # [tracks + 1], the bounds of each in the panel
+    target: np.ndarray  # [tracks]
+    source: np.ndarray  # [N]
+
+    @classmethod
+    def of(cls, series: np.ndarray, firsts: np.ndarray, horizon: int) -> "Layout":
+        """The layout of tracks that run from rows `firsts` [series, targets] to the ends of their series."""
+        count, width = firsts.shape
+        runs, lengths = np.empty((2, count, width, 2), np.int64)
+        runs[..., 0], lengths[..., 0] = firsts, series[1:, None] - firsts
+        runs[..., 1], lengths[..., 1] = series[-1] + horizon * np.arange(count)[:, None], horizon
+        starts = np.concatenate([[0], lengths.cumsum()[1::2]])
+        return cls(series, starts, np.arange(count * width) % width, spans(runs.ravel(), lengths.ravel()))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,47 +103,108 @@ class Schema:
     ids: tuple[Any, ...]
     scaling: Scaling
 
-    def panel(self, frames: Frames, clock: Sequence[np.ndarray], futures: Mapping[Any, pd.DataFrame]) -> Panel:
-        """Lay the series end to end. `futures` holds the known covariates of the steps to forecast."""
-        places, width = {id: place for place, id in enumerate(self.ids)}, len(self.targets)
-        parts: list[tuple[np.ndarray, ...]] = []
-        scalings = []
-        for (id, frame), time in zip(frames.items(), clock, strict=True):
-            past = self._extended(channels(self.past, frame))
-            known = self._extended(channels(self.known, frame))
-            if id in futures:
-                known[len(frame) :] = channels(self.known, futures[id])
-            phases, time = self._phases(frame.index), self._extended(time.astype(np.int32), NEVER)
-            for column, name in enumerate(self.targets):
-                raw = frame[name].to_numpy()
-                observed = ~np.isnan(raw)
-                if id in places:
-                    scaling = self.scaling.take(np.array([places[id] * width + column]))
-                else:
-                    scaling = Scaling.fit([raw[observed]])
-                    scaling = dataclasses.replace(scaling, counts=scaling.counts & self.scaling.counts.all())
-                values = self._extended((fill_forward(raw[:, None])[:, 0] - scaling.center) / scaling.scale)
-                track = values, self._extended(observed), past, known, phases, time
-                parts.append(tuple(array[observed.argmax() :] for array in track))
-                scalings.append(scaling)
-        values, observed, past, known, phases, time = map(np.concatenate, zip(*parts, strict=True))
-        starts = np.cumsum([0] + [len(part[0]) for part in parts])
-        target = np.tile(np.arange(width), len(frames))
-        return Panel(values, observed, past, known, phases, time, starts, target, Scaling.join(scalings), self.horizon)
+    def panel(self, frames: Frames, clock: Sequence[np.ndarray], futures: Frames) -> Panel:
+        """Lay whole series end to end. `futures` holds the known covariates of every series' steps to forecast."""
+        ahead = Histories.join(futures, self.step).columns if futures else None
+        return self.lay(Histories.join(frames, self.step), ahead, clock=np.concatenate(clock, dtype=np.int32))
 
-    def _extended(self, array: np.ndarray, fill: int = 0) -> np.ndarray:
-        return np.concatenate([array, np.full((self.horizon, *array.shape[1:]), fill, array.dtype)])
+    def lay(
+        self,
+        histories: Histories,
+        ahead: Mapping[str, np.ndarray] | None,
+        *,
+        times: pd.Index | None = None,
+        clock: np.ndarray | None = None,
+        keep: int = NEVER,
+    ) -> Panel:
+        """The panel of some histories.
 
-    def _phases(self, index: pd.Index) -> np.ndarray:
-        """Where each row and each step ahead falls in each cycle, by the clock on the wall."""
-        if not self.cycles or not isinstance(index, pd.DatetimeIndex):
-            return np.zeros((len(index) + self.horizon, len(self.cycles)), np.float32)
-        times = pd.DatetimeIndex(index.append(self.step.after(index, self.horizon))).tz_localize(None).to_numpy()
+        Args:
+            ahead: The known covariates [series * H] of the steps to forecast.
+            times: The times of those steps, if they are at hand.
+            clock: Each row's rank in time.
+            keep: The rows that a track needs, up to its last value.
+        """
+        firsts, ends = histories.observed(self.targets)
+        layout = Layout.of(histories.starts, np.maximum(firsts, ends - keep), self.horizon)
+        columns = {name: histories.columns[name] for name in self.targets} | numbers(self.past, histories.columns)
+        calendar = None
+        if self.cycles and isinstance(histories.index, pd.DatetimeIndex):
+            times = histories.ahead(self.horizon) if times is None else times
+            micros = np.concatenate([to_micros(one, wall=True) for one in (histories.index, times)])[layout.source]
+            moment, micros = (np.arange(len(micros)), micros) if firsts.size == 1 else pd.factorize(micros)
+            calendar = self.phases(micros // DAY, micros % DAY / SECOND), moment
+        known = None if ahead is None else numbers(self.known, ahead)
+        return self.filled(layout, columns, known, self._scaling(histories), calendar, clock)
+
+    def filled(
+        self,
+        layout: Layout,
+        columns: Mapping[str, Any],
+        ahead: Mapping[str, Any] | None,
+        scaling: Scaling,
+        calendar: tuple[Any, np.ndarray] | None,
+        clock: np.ndarray | None = None,
+    ) -> Panel:
+        """The panel of NumPy or JAX columns of numbers. `calendar` holds its `phases` and its `moment`."""
+        xp, source = columns[self.targets[0]].__array_namespace__(), layout.source
+        rows, later = layout.series[-1], self.horizon * (len(layout.series) - 1)
+        lengths, real, row = np.diff(layout.starts), source < rows, np.minimum(source, rows - 1)
+        cell = row + rows * layout.target.repeat(lengths)
+        raw = xp.concatenate([columns[name] for name in self.targets])
+        values = fill_forward(raw, rows * np.arange(len(self.targets) + 1))[cell]
+        track = np.arange(len(lengths)).repeat(lengths)
+        values = xp.where(real, (values - scaling.center[track]) / scaling.scale[track], 0)
+
+        def gathered(covariates: Sequence[Covariate], ahead: Mapping[str, Any] | None) -> Any:
+            parts = [np.zeros((len(source), 0), np.float32)]
+            for one in covariates:
+                before = channels(one, columns[one.name], layout.series)
+                after = np.zeros((later, before.shape[1]), np.float32)
+                after = after if ahead is None else channels(one, ahead[one.name], np.array([0, later]))
+                parts.append(xp.concatenate([before, after])[source])
+            return xp.concatenate(parts, 1)
+
+        nowhere = np.zeros(len(source), np.int32)
+        phases, moment = calendar or (np.zeros((1, len(self.cycles)), np.float32), nowhere)
+        return Panel(
+            values,
+            real & ~xp.isnan(raw[cell]),
+            gathered(self.past, None),
+            gathered(self.known, ahead),
+            phases,
+            moment,
+            nowhere if clock is None else np.where(real, clock[row], NEVER),
+            layout.starts,
+            layout.target,
+            scaling,
+            self.horizon,
+        )
+
+    def phases(self, days: Any, seconds: Any) -> Any:
+        """The place [moments, cycles] in each cycle, from whole `days` since 1970 and `seconds` on the wall clock."""
+        xp, cycles = days.__array_namespace__(), np.array([self.cycles])
         if self.step.unit == "month":
-            days = times.astype("datetime64[M]").astype(np.int64) * (365.25 / 12)
-        else:
-            days = (times - np.datetime64("1970-01-01")) / DAY
-        return (days[:, None] / np.array(self.cycles) % 1).astype(np.float32)
+            months = xp.searchsorted(MONTH_STARTS, days % MONTH_STARTS[-1], side="right") - 1
+            days, seconds = months % 12 * (365.25 / 12), 0 * seconds
+        # Whole cycles come off first, since 32 bits cannot hold both the date and the time of day.
+        return ((days[:, None] % np.maximum(cycles, 1) + seconds[:, None] / 86_400) / cycles % 1).astype(np.float32)
+
+    @functools.cached_property
+    def _places(self) -> dict[Any, int]:
+        return {id: place for place, id in enumerate(self.ids)}
+
+    def _scaling(self, histories: Histories) -> Scaling:
+        """Each track's scaling: that of its training rows, or for a new series that of its own."""
+        places, width = np.array([self._places.get(id, -1) for id in histories.ids]), len(self.targets)
+        scaling = self.scaling
+        if len(new := np.flatnonzero(places < 0)):
+            rows = [slice(*histories.starts[series : series + 2]) for series in new]
+            tracks = [histories.columns[name][part] for part in rows for name in self.targets]
+            own = Scaling.fit([track[~np.isnan(track)] for track in tracks])
+            scaling = Scaling.join([scaling, dataclasses.replace(own, counts=own.counts & scaling.counts.all())])
+            places[new] = len(self.ids) + np.arange(len(new))
+        return scaling.take((width * places[:, None] + np.arange(width)).ravel())
 
 
 def calendar_cycles(step: Step) -> tuple[float, ...]:

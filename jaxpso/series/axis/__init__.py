@@ -5,6 +5,7 @@ months and opening hours follow the clock on the wall, so that a clock change do
 """
 
 from jaxpso.series.axis.grid import on_grid
+from jaxpso.series.axis.several import following, off_grid
 from jaxpso.series.axis.step import Step, infer_step
 
-__all__ = ["Step", "infer_step", "on_grid"]
+__all__ = ["Step", "following", "infer_step", "off_grid", "on_grid"]

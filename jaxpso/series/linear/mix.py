@@ -81,13 +81,12 @@ class Linear:
     def __call__(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """Scaled forecasts [B, H]."""
         forecasts = np.zeros((len(origins), panel.horizon))
-        for view, ridge, share in zip(self.views, self.ridges, self.shares, strict=True):
+        for view, ridge, share in zip(self.views, self.ridges, self.shares, strict=True) if len(origins) else ():
             seen, size = view.of(panel), CHUNK_TERMS // (len(ridge.lags) + panel.horizon)
             lags = self.covariate_lags * (len(ridge.extras) > 2)
-            for first in range(0, len(origins), size):
-                part = origins[first : first + size]
-                inputs = Inputs.at(seen, part, len(ridge.lags), self.season, lags)
-                forecasts[first : first + size] += share * seen.restore(ridge(inputs), part)
+            parts = (origins[first : first + size] for first in range(0, len(origins), size))
+            own = [seen.restore(ridge(Inputs.at(seen, at, len(ridge.lags), self.season, lags)), at) for at in parts]
+            forecasts = forecasts + share * panel.xp.concatenate(own)
         return forecasts
 
 

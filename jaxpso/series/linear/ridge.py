@@ -40,7 +40,7 @@ class Inputs(NamedTuple):
     def at(cls, seen: Seen, origins: np.ndarray, window: int, season: int, covariate_lags: int) -> "Inputs":
         last, lags = seen.window(origins, window, season)
         past = seen.panel.past[seen.panel.before(origins, covariate_lags)].reshape(len(origins), -1)
-        return cls(last, lags, np.concatenate([np.ones_like(last), last, past], 1, dtype=np.float32))
+        return cls(last, lags, seen.panel.xp.concatenate([np.ones(last.shape), last, past], 1, dtype=np.float32))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Ridge:
         change = inputs.lags[:, : len(self.lags)] @ self.lags + inputs.extras[:, : len(self.extras)] @ self.extras
         if len(self.extras) > 1:
             level = inputs.last + inputs.lags[:, : len(self.lags)].mean(1, keepdims=True)
-            change = change - (level - np.clip(level, *self.levels)) * self.extras[1]
+            change = change - (level - level.clip(*self.levels)) * self.extras[1]
         return inputs.last + change
 
     @classmethod

@@ -5,6 +5,7 @@ covariates explain. Forecasts made in it are carried back the same way.
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -17,29 +18,30 @@ SPIKE = 200.0  # in scaled units
 
 def _log(panel: Panel, values: np.ndarray, track: np.ndarray, *, back: bool = False) -> np.ndarray:
     """A logarithm with slope 1 at the track's center, continued as a line below the least value seen."""
-    scaling = panel.scaling
+    xp, scaling = panel.xp, panel.scaling
     positive = scaling.lowest > 0  # a track that is not, which only a new series can be, is left as it is
-    center = np.where(positive, scaling.center, 1)
-    rate, knee = (scaling.scale / center)[track], np.where(positive, scaling.lowest / center, 1)[track]
+    center = xp.where(positive, scaling.center, 1)
+    rate, knee = (scaling.scale / center)[track], xp.where(positive, scaling.lowest / center, 1)[track]
     if back:
-        excess = rate * values - np.log(knee)
-        bent = knee * (np.exp(np.clip(excess, 0, 50)) + np.minimum(excess, 0)) - 1
+        excess = rate * values - xp.log(knee)
+        bent = knee * (xp.exp(excess.clip(0, 50)) + xp.minimum(excess, 0)) - 1
     else:
         ratio = 1 + rate * values
-        bent = np.log(np.maximum(ratio, knee)) + np.minimum(ratio / knee - 1, 0)
-    return np.where(positive[track], bent / rate, values)
+        bent = xp.log(xp.maximum(ratio, knee)) + xp.minimum(ratio / knee - 1, 0)
+    return xp.where(positive[track], bent / rate, values)
 
 
 def waves(phases: np.ndarray, harmonics: tuple[int, ...]) -> np.ndarray:
     """Sines and cosines [B, 2 * sum(harmonics)] of `phases` [B, cycles]."""
-    cycles = np.repeat(np.arange(len(harmonics)), harmonics)
-    multiples = np.array([k + 1 for count in harmonics for k in range(count)], np.float32)
+    xp: Any = phases.__array_namespace__()
+    cycles = np.array([cycle for cycle, count in enumerate(harmonics) for _ in range(count)], np.int32)
+    multiples = np.array([[k + 1 for count in harmonics for k in range(count)]], np.float32)
     angles = phases[:, cycles] * (np.float32(2 * np.pi) * multiples)
-    return np.concatenate([np.sin(angles), np.cos(angles)], 1)
+    return xp.concatenate([xp.sin(angles), xp.cos(angles)], 1)
 
 
 def _regressors(panel: Panel, rows: np.ndarray, harmonics: tuple[int, ...]) -> np.ndarray:
-    return np.concatenate([waves(panel.phases[rows], harmonics), panel.known[rows]], 1)
+    return np.concatenate([waves(panel.phases[panel.moment[rows]], harmonics), panel.known[rows]], 1)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,11 +77,14 @@ class View:
 
     def of(self, panel: Panel) -> "Seen":
         """The panel in this view."""
-        explained = np.zeros(len(panel.values))
+        xp, explained = panel.xp, np.zeros(len(panel.values))
         if self.effects is not None:
-            for first in range(0, len(explained), CHUNK):
-                rows = np.arange(first, min(first + CHUNK, len(explained)))
-                explained[rows] = _regressors(panel, rows, self.harmonics) @ self.effects.astype(np.float32)
+            effects, count = self.effects.astype(np.float32), 2 * sum(self.harmonics)
+            explained = panel.known @ effects[count:]
+            if count:
+                chunks = (panel.phases[first : first + CHUNK] for first in range(0, len(panel.phases), CHUNK))
+                calendar = xp.concatenate([waves(chunk, self.harmonics) @ effects[:count] for chunk in chunks])
+                explained = explained + calendar[panel.moment]
         values = (_log(panel, panel.values, panel.track) if self.log else panel.values) - explained
         return Seen(panel, self, values, explained)
 
@@ -95,13 +100,14 @@ class Seen:
 
     def window(self, origins: np.ndarray, window: int, season: int) -> tuple[np.ndarray, np.ndarray]:
         """Each origin's last value [B, 1], and its window [B, W], latest first, less that value."""
-        last = self.values[origins - 1, None]
+        xp, last = self.panel.xp, self.values[origins - 1, None]
         lags = (self.values[self.panel.before(origins, window, season)] - last).astype(np.float32)
-        if (sizes := np.abs(lags)).max() > SPIKE:
+        sizes = abs(lags)
+        if xp is not np or sizes.max() > SPIKE:
             # A lone value this far out is a faulty reading, which any weight would turn into a wild forecast.
-            beside = np.pad(sizes, ((0, 0), (1, 1)))
-            lone = (sizes > SPIKE) & (sizes > 10 * np.maximum(beside[:, :-2], beside[:, 2:]))
-            lags = np.where(lone, np.roll(lags, 1, 1), lags)
+            beside = xp.pad(sizes, ((0, 0), (1, 1)))
+            lone = (sizes > SPIKE) & (sizes > 10 * xp.maximum(beside[:, :-2], beside[:, 2:]))
+            lags = xp.where(lone, xp.roll(lags, 1, 1), lags)
         return last, lags
 
     def restore(self, forecasts: np.ndarray, origins: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Turn origins into the arrays that the networks gather from."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,36 +39,42 @@ class Describer:
 
     def roughness(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """How lively each origin's recent past is [B], about 1 for a typical one."""
-        return np.minimum(0.1 + 0.9 * panel.spread(origins, self.spans[0], self.spread) / self.spread, DWARFING)
+        spread = panel.spread(origins, self.spans[0], self.spread)
+        return panel.xp.minimum(0.1 + 0.9 * spread / self.spread, DWARFING)
 
     def facts(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
         """The rows of `Data.facts`, given the linear forecasts `base` [B, H]."""
-        scaling, last = panel.scaling.take(panel.track[origins]), panel.values[origins - 1]
+        xp, scaling, last = panel.xp, panel.scaling.take(panel.track[origins]), panel.values[origins - 1]
         roughness = self.roughness(panel, origins)
         positive = scaling.lowest > 0
-        center = np.where(positive, scaling.center / scaling.scale, 1e3)
+        center = xp.where(positive, scaling.center / scaling.scale, 1e3)
         # A tenth of the center keeps the logarithm of a series that touches zero in bounds.
-        level = np.where(positive, np.maximum(center + last, 0) + center / 10, center)
-        expected = np.where(positive, np.maximum(center + base.mean(1), 0) + center / 10, center)
-        units = np.stack([np.ones_like(last), roughness, expected / center, level / self.unit], 1)
+        level = xp.where(positive, xp.maximum(center + last, 0) + center / 10, center)
+        expected = xp.where(positive, xp.maximum(center + base.mean(1), 0) + center / 10, center)
+        units = xp.stack([xp.ones_like(last), roughness, expected / center, level / self.unit], 1)
 
-        shown = np.unique(np.linspace(0, panel.horizon - 1, PROFILE_STEPS).astype(int))
-        ahead = max(KNOWN_INPUTS // max(panel.known.shape[1], 1), 1)
-        rows = origins[:, None] + np.unique(np.linspace(0, panel.horizon - 1, min(ahead, panel.horizon)).astype(int))
+        shown = _spaced(panel.horizon, PROFILE_STEPS)
+        rows = origins[:, None] + _spaced(panel.horizon, max(KNOWN_INPUTS // max(panel.known.shape[1], 1), 1))
         named = np.arange(self.targets if 1 < self.targets <= MAX_NAMED_TARGETS else 0)
         context = [
-            np.clip(last, *self.levels)[:, None] / 2,
+            last.clip(*self.levels)[:, None] / 2,
             *(
-                np.log(0.02 + panel.spread(origins, span, self.spread) / self.spread)[:, None] / 2
+                xp.log(0.02 + panel.spread(origins, span, self.spread) / self.spread)[:, None] / 2
                 for span in self.spans
             ),
             (base[:, shown] - last[:, None]) / self.unit,
-            waves(panel.phases[origins], self.harmonics),
+            waves(panel.phases[panel.moment[origins]], self.harmonics),
             panel.known[rows].reshape(len(origins), -1),
             panel.target[panel.track[origins], None] == named,
         ]
-        context = [np.clip(np.concatenate(context, 1, dtype=np.float32), -CONTEXT_CLIP, CONTEXT_CLIP)]
-        return np.concatenate([units, base / self.unit, *context], 1, dtype=np.float32)
+        context = [xp.concatenate(context, 1, dtype=np.float32).clip(-CONTEXT_CLIP, CONTEXT_CLIP)]
+        return xp.concatenate([units, base / self.unit, *context], 1, dtype=np.float32)
+
+
+@functools.lru_cache
+def _spaced(horizon: int, most: int) -> np.ndarray:
+    """At most `most` steps, spread over the horizon."""
+    return np.unique(np.linspace(0, horizon - 1, min(most, horizon)).astype(int))
 
 
 def places(panel: Panel, origins: np.ndarray, end: float) -> np.ndarray:
@@ -77,15 +84,20 @@ def places(panel: Panel, origins: np.ndarray, end: float) -> np.ndarray:
     return np.stack([origins, origins - panel.age(origins), steps], 1).astype(np.int32)
 
 
-def pack(
-    panel: Panel, unit: float, places: Sequence[np.ndarray], facts: Sequence[np.ndarray], capacity: int = 0
-) -> Data:
-    """Gather the arrays, padded to powers of two so that like data reuses the compiled programs."""
-    values = np.clip(panel.values / unit, -1e18, 1e18).astype(np.float32)
-    channels = np.concatenate([values[:, None], panel.past], 1)
-    targets = np.where(panel.observed, values, np.nan)
-    pointers = np.concatenate(places)
-    track = panel.track[pointers[:, 0]]
-    scaling = np.stack([panel.scaling.center[track], panel.scaling.scale[track] * unit], 1).astype(np.float32)
-    tables = (bucketed(table, capacity) for table in (pointers, np.concatenate(facts), scaling))
-    return Data(bucketed(channels), bucketed(targets), *tables)
+def arrays(panel: Panel, unit: float, places: np.ndarray, facts: np.ndarray) -> Data:
+    """What the networks gather from, in their `unit`."""
+    xp, values = panel.xp, (panel.values / unit).clip(-1e18, 1e18).astype(np.float32)
+    track = panel.track[places[:, 0]]
+    scaling = xp.stack([panel.scaling.center[track], panel.scaling.scale[track] * unit], 1).astype(np.float32)
+    channels = xp.concatenate([values[:, None], panel.past], 1)
+    return Data(channels, xp.where(panel.observed, values, np.nan), places, facts, scaling)
+
+
+def padded(data: Data, capacity: int = 0) -> Data:
+    """The arrays padded to powers of two, so that like data reuses the compiled programs."""
+    return Data(*map(bucketed, data[:2]), *(bucketed(table, capacity) for table in data[2:]))
+
+
+def pack(panel: Panel, unit: float, places: Sequence[np.ndarray], facts: Sequence[np.ndarray], capacity: int) -> Data:
+    """The padded arrays of several groups of examples."""
+    return padded(arrays(panel, unit, np.concatenate(places), np.concatenate(facts)), capacity)

@@ -1,17 +1,23 @@
 """The trained forecaster: data in, forecasts out, in the user's own terms."""
 
 import dataclasses
+import functools
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
 from jaxpso import storage
-from jaxpso.reading import load_table
-from jaxpso.series.schema import Frames, Schema, by_series, clocks, is_timed, regular
+from jaxpso.reading import Reading, load_table
+from jaxpso.reading.options import several
+from jaxpso.series.histories import Histories, is_timed
+from jaxpso.series.schema import Frames, Schema
 from jaxpso.tasks.forecasting.intervals import Intervals
 from jaxpso.tasks.forecasting.predictor import Predictor
+from jaxpso.tasks.forecasting.serving import Direct, Parts, Server
 
 
 def is_array(data: Any) -> bool:
@@ -55,11 +61,16 @@ class Forecaster:
         targets, networks = ", ".join(self.schema.targets), len(self.predictor.shares)
         return f"Forecaster({targets}: horizon {self.horizon}, window {self.window}, networks {networks})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone, since what was compiled from them cannot be pickled."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
     def predict(self, history: Any = None, *, future: Any = None, level: float | None = None) -> Any:
         """Forecast the steps after `history`, or after the training data.
 
         Args:
-            history: An array, Series, DataFrame or path, with the columns of the training data.
+            history: An array, Series, DataFrame or path, with the columns of the training data. An array
+                [histories, rows, columns] is a batch.
             future: The known covariates of the steps to forecast. They may instead follow the history,
                 in rows whose target is empty.
             level: The coverage of a prediction interval, in percent.
@@ -68,55 +79,114 @@ class Forecaster:
             A Series for one target and a DataFrame for several, indexed by time, or by id and time.
             An array if the history was one. With `level`, a DataFrame of `forecast`, `lower` and `upper`.
         """
-        frames, futures = (self.history, self.futures) if history is None else self._read(history)
-        times = {id: self.schema.step.after(frame.index, self.horizon) for id, frame in frames.items()}
-        predictor = self._predictor_for(frames)
-        panel = self.schema.panel(frames, clocks(frames, timed=False), self._known(times, futures, future))
-        origins = panel.ends
+        if isinstance(history, np.ndarray) and level is None and (forecast := self._at_once(history)) is not None:
+            return forecast
+        batch = is_array(history) and _rank(history) == 3
+        histories, futures = self._stored if history is None else self._read(history, batch)
+        predictor, times = self._predictor_for(histories), histories.ahead(self.horizon)
+        known = self._known(histories, times, futures, future)
+        panel = self.schema.lay(histories, known, times=times, keep=predictor.window)
         if history is not None:
-            self._check_length(predictor, int(panel.age(origins).min()))
-        parts = {"forecast": predictor(predictor.bridge(panel), origins)}
-        if level is not None:
-            width = self.intervals.half_width(level, predictor.describer.roughness(panel, origins), panel.target)
-            # A forecast across a gap reaches further ahead, and is taken to spread as a random walk does.
-            width = width * np.sqrt(1 + panel.staleness(origins)[:, None] / np.arange(1, self.horizon + 1))
-            floor = np.minimum(panel.floor(origins)[:, None], parts["forecast"])
-            parts |= {
-                "lower": np.maximum(parts["forecast"] - width, floor),
-                "upper": parts["forecast"] + width,
-            }
-        # [series * targets, H] becomes [series * H, targets].
-        targets = len(self.schema.targets)
-        parts = {
-            name: panel.unscale(part, origins).reshape(-1, targets, self.horizon).swapaxes(1, 2).reshape(-1, targets)
-            for name, part in parts.items()
-        }
-        if level is None and (self.from_array if history is None else is_array(history)) and None in frames:
-            return parts["forecast"][:, 0] if targets == 1 else parts["forecast"]
-        return self._labelled(parts, times)
+            self._check_length(predictor, int(panel.age(panel.ends).min()))
+        parts = Server(self.schema, predictor, self.intervals, level)(panel, panel.staleness(panel.ends))
+        lone = histories.ids[0] is None
+        if level is None and (batch or lone) and (self.from_array if history is None else is_array(history)):
+            forecast = parts["forecast"] if len(self.schema.targets) > 1 else parts["forecast"][..., 0]
+            return forecast if batch else forecast[0]
+        return self._labelled(parts, range(len(histories.ids)) if batch else None if lone else histories.ids, times)
+
+    def export(
+        self, path: storage.PathLike | None = None, *, level: float | None = None, dtype: Any = "float32"
+    ) -> "jax.export.Exported":
+        """The forecast as a program that JAX runs without jaxpso, from raw values to the data's units.
+
+        Args:
+            path: A folder for the program, `model.jax`, and for `model.json`, which lists its inputs.
+            level: The coverage of a prediction interval, which makes the output a dict.
+            dtype: "float32", or "float64" for a server that enables it.
+        """
+        server = Server(self.schema, self.predictor, self.intervals, level)
+        return server.export(path, dtype, dated=self.undated is not None)
 
     def sample(self) -> np.ndarray:
         """The scaled forecast after the training data."""
-        panel = self.schema.panel(self.history, clocks(self.history, timed=False), {})
+        panel = self.schema.lay(self._stored[0], None)
         return self.predictor(panel, panel.ends)
 
     def save(self, path: storage.PathLike) -> None:
         """Save to a folder, for `jaxpso.load`."""
         storage.save(self, path)
 
-    def _read(self, data: Any) -> tuple[Frames, Frames]:
-        schema, reading = self.schema, self.schema.reading
-        if reading.id is not None and (is_array(data) or isinstance(data, pd.Series)) and np.ndim(data) == 1:
-            one_series = not isinstance(getattr(data, "index", None), pd.MultiIndex)
-            reading = dataclasses.replace(reading, id=None) if one_series else reading
-        table = load_table(data, reading)
-        frames = by_series(table)
-        if None not in frames and schema.ids == (None,):
-            raise ValueError(f"The model was trained on one series, but {table.reading.id!r} tells several apart here.")
-        return regular(table, frames, schema.step, with_future=bool(schema.known))[:2]
+    @functools.cached_property
+    def _stored(self) -> tuple[Histories, Histories | None]:
+        step = self.schema.step
+        return Histories.join(self.history, step), Histories.join(self.futures, step) if self.futures else None
 
-    def _predictor_for(self, frames: Frames) -> Predictor:
-        if self.undated is None or isinstance(next(iter(frames.values())).index, pd.DatetimeIndex):
+    @functools.cached_property
+    def _array_columns(self) -> dict[int, tuple[str, ...]]:
+        """The columns of an array, by their number: the targets, or all but the time and the id."""
+        reading = self.schema.reading
+        values = tuple(name for name in several(reading.columns) if name not in (*several(reading.time), reading.id))
+        return {len(names): names for names in (self.schema.targets, values)}
+
+    @functools.cached_property
+    def _direct(self) -> dict[int, Direct]:
+        schema, server = self.schema, Server(self.schema, self.predictor, self.intervals)
+        if self.predictor.linear or schema.ids != (None,) or schema.reading.missing:
+            return {}
+        return {
+            width: Direct(server, names)
+            for width, names in self._array_columns.items()
+            if all(one.name in names and not one.categories for one in schema.past)
+        }
+
+    def _at_once(self, history: np.ndarray) -> np.ndarray | None:
+        """The forecast from one compiled call, if the model and the array allow it."""
+        history = history[:, None] if history.ndim == 1 else history
+        if type(history) is not np.ndarray or history.ndim != 2 or history.dtype.kind not in "fiu":
+            return None
+        direct = self._direct.get(history.shape[1])
+        return direct(history) if direct else None
+
+    def _read(self, data: Any, batch: bool) -> tuple[Histories, Histories | None]:
+        """The histories on their grids, and any rows of known covariates that follow them."""
+        schema, reading = self.schema, self.schema.reading
+        if (histories := self._read_array(data, batch) if is_array(data) else None) is None:
+            if isinstance(data, pd.Series) and not isinstance(data.index, pd.MultiIndex):
+                reading = dataclasses.replace(reading, id=None)
+            table = load_table(data, reading)
+            if table.reading.id is not None and schema.ids == (None,):
+                raise ValueError(
+                    f"The model was trained on one series, but {table.reading.id!r} tells several apart here."
+                )
+            histories = Histories.of(table, schema.step).on_grid()
+        return histories.split(schema.targets) if schema.known else (histories, None)
+
+    def _read_array(self, data: Any, batch: bool) -> Histories | None:
+        """The histories in an array of values alone. None leaves any other array to the reader of tables."""
+        if not 0 < _rank(data) <= 3:
+            return None
+        array = np.asanyarray(data)
+        array = array if batch else array[None, :, None] if array.ndim == 1 else array[None]
+        count, rows, width = array.shape
+        names = self._array_columns.get(width)
+        if not names or not array.size or array.dtype.kind not in "biuf":
+            if not batch:
+                return None
+            raise ValueError(
+                f"A batch holds numbers [histories, rows, columns] for the columns "
+                f"{list(self._array_columns[max(self._array_columns)])}; got {array.dtype} of shape {array.shape}."
+            )
+        flat = np.ma.filled(array.astype(float, copy=False), np.nan).reshape(-1, width)
+        if self.schema.reading.missing or np.isinf(flat).any():
+            flat = load_table(flat, self._by_position(names)).frame.to_numpy()
+        return Histories.untimed([None] * count, rows * np.arange(count + 1), dict(zip(names, flat.T, strict=True)))
+
+    def _by_position(self, names: Sequence[str]) -> Reading:
+        return dataclasses.replace(self.schema.reading, id=None, time=(), columns=names)
+
+    def _predictor_for(self, histories: Histories) -> Predictor:
+        if self.undated is None or isinstance(histories.index, pd.DatetimeIndex):
             return self.predictor
         warnings.warn(
             "This history has no times, so the parts of the model that follow the calendar are left out. "
@@ -142,44 +212,55 @@ class Forecaster:
                 stacklevel=3,
             )
 
-    def _known(self, times: dict[Any, pd.Index], futures: Frames, given: Any) -> Frames:
-        """Each series' known covariates at the times to forecast."""
-        names = [covariate.name for covariate in self.schema.known]
+    def _known(self, histories: Histories, times: pd.Index, futures: Histories | None, given: Any) -> Any:
+        """The columns [series * H] of the known covariates at the `times` to forecast."""
+        names, count, timed = [covariate.name for covariate in self.schema.known], len(histories.ids), False
         if not names:
-            return {}
-        timed = False
-        if given is not None:
+            return None
+        shape = (count, self.horizon, len(names))
+        if is_array(given) and (_rank(given) == 3 or (_rank(given) and np.size(given) == np.prod(shape))):
+            if np.shape(given) not in (shape, shape[1:], shape[1:2] if shape[2] == 1 else shape):
+                raise ValueError(f"An array as future holds {names} in the shape {shape}; got {np.shape(given)}.")
+            table = load_table(np.reshape(given, (-1, len(names))), self._by_position(names), need_target=False)
+            columns = Histories.of(table, self.schema.step).columns
+            futures = Histories.untimed(histories.ids, self.horizon * np.arange(count + 1), columns)
+        elif given is not None:
             table = load_table(given, self.schema.reading, need_target=False)
-            futures, timed = by_series(table), is_timed(table) and not isinstance(table.frame.index, pd.RangeIndex)
-        known = {}
-        for id, index in times.items():
-            frame = futures.get(id, futures.get(None, pd.DataFrame())).reindex(columns=names)
-            # Only a table with no times of its own, and a row for each step, is taken in its order.
-            if timed or len(frame) != self.horizon:
-                frame = frame[~frame.index.duplicated()]
-                if index.dtype.kind == "f":  # 0.1 + 0.2 is not 0.3
-                    frame = frame.sort_index().reindex(
-                        index, method="nearest", tolerance=self.schema.step.spacing / 100
-                    )
-                frame = frame.reindex(index)
-            known[id] = frame
-            if frame.isna().any(axis=None):
-                raise ValueError(
-                    f"The model needs {names} for each of the {self.horizon} steps from {index[0]} to {index[-1]}"
-                    f"{'' if id is None else f' of series {id!r}'}. Pass them as future."
-                )
+            futures = Histories.of(table, self.schema.step)
+            timed = is_timed(table) and not isinstance(table.frame.index, pd.RangeIndex)
+        known, lacking = {}, np.ones(len(times), bool)
+        if futures is not None and len(futures.index) and futures.columns.keys() >= set(names):
+            rows = futures.rows_at(histories.ids, times, timed=timed).ravel()
+            known = {name: futures.columns[name][rows] for name in names}
+            lacking = (rows < 0) | np.any([pd.isna(column) for column in known.values()], 0)
+        if lacking.any():
+            series = int(lacking.argmax()) // self.horizon
+            id, (first, last) = histories.ids[series], times[[series * self.horizon, (series + 1) * self.horizon - 1]]
+            raise ValueError(
+                f"The model needs {names} for each of the {self.horizon} steps from {first} to {last}"
+                f"{'' if id is None else f' of series {id!r}'}. Pass them as future."
+            )
         return known
 
-    def _labelled(self, parts: dict[str, np.ndarray], times: dict[Any, pd.Index]) -> pd.Series | pd.DataFrame:
-        first, *others = times.values()
-        index = first.append(others)
-        if None not in times:
-            ids = pd.Index(list(times)).repeat(self.horizon)
-            index = pd.MultiIndex.from_arrays([ids, index], names=[self.schema.reading.id, first.name])
-        targets = self.schema.targets
-        if len(parts) == 1:
-            frame = pd.DataFrame(parts["forecast"], index, list(targets))
-            return frame if len(targets) > 1 else frame.iloc[:, 0]
-        columns = {(name, part): parts[part][:, i] for i, name in enumerate(targets) for part in parts}
-        frame = pd.DataFrame(columns, index)
-        return frame if len(targets) > 1 else frame[targets[0]]
+    def _labelled(self, parts: Parts, ids: Any, times: pd.Index) -> pd.Series | pd.DataFrame:
+        index, targets = times, self.schema.targets
+        if ids is not None:
+            names = [self.schema.reading.id, times.name]
+            index = pd.MultiIndex.from_arrays([pd.Index(ids).repeat(self.horizon), times], names=names)
+        values = np.stack(list(parts.values()), -1).reshape(len(index), -1)
+        if len(targets) > 1:
+            columns = list(targets) if len(parts) == 1 else pd.MultiIndex.from_product([targets, list(parts)])
+            return pd.DataFrame(values, index, columns)
+        return (
+            pd.DataFrame(values, index, list(parts))
+            if len(parts) > 1
+            else pd.Series(values[:, 0], index, name=targets[0])
+        )
+
+
+def _rank(array: Any) -> int:
+    """The number of axes, or 0 for rows that differ in length."""
+    try:
+        return np.ndim(array)
+    except ValueError:
+        return 0

@@ -15,7 +15,7 @@ from jaxpso.tasks.forecasting.examples import Describer
 from jaxpso.tasks.forecasting.learner import Data, ForecastLearner
 from jaxpso.training import Trial
 
-CHUNK = 256
+CHUNKS = (1, 16, 256)  # examples in a call, each with a compiled program of its own
 BRIDGED_HORIZONS = 1000
 
 
@@ -35,12 +35,14 @@ class Members:
         pairs = [(hyper, learner.adopt(one, data, hyper)) for hyper, one in zip(hypers, weights, strict=True)]
         return cls(learner, *jax.tree.map(lambda *leaves: np.stack(leaves), *pairs))
 
-    def __call__(self, data: Data, count: int) -> np.ndarray:
-        """Each member's forecasts [members, count, H] for the first `count` examples."""
-        size, data = 1 if count == 1 else CHUNK, jax.device_put(data)
-        chunks = [
-            np.minimum(np.arange(first, first + size, dtype=np.int32), count - 1) for first in range(0, count, size)
-        ]
+    def __call__(self, data: Data) -> Any:
+        """Each member's forecasts [members, examples, H]."""
+        count = len(data.places)
+        if isinstance(data.channels, jax.Array):  # The caller is being traced, so its own program holds this one.
+            return _forecast(self.learner, self.hyper, self.weights, data, np.arange(count, dtype=np.int32))
+        size = next((size for size in CHUNKS if count <= size), CHUNKS[-1])
+        chunks = np.minimum(np.arange(count + -count % size, dtype=np.int32), count - 1).reshape(-1, size)
+        data = examples.padded(data) if len(chunks) == 1 else jax.device_put(examples.padded(data))
         return np.concatenate([_forecast(self.learner, *self._placed, data, chunk) for chunk in chunks], 1)[:, :count]
 
     @functools.cached_property
@@ -80,11 +82,13 @@ class Predictor:
 
     def base(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """The linear forecasts [B, H]."""
-        forecasts = np.zeros((len(origins), panel.horizon))
-        for column, linear in enumerate(self.linear):
-            own = (panel.target[panel.track[origins]] == column) | (len(self.linear) == 1)
-            forecasts[own] = linear(panel, origins[own])
-        return forecasts
+        if not self.linear or not len(origins):
+            return np.zeros((len(origins), panel.horizon))
+        if len(self.linear) == 1:
+            return self.linear[0](panel, origins)
+        target = panel.target[panel.track[origins]]
+        parts = [self.linear[column](panel, origins[target == column]) for column in np.unique(target)]
+        return panel.xp.concatenate(parts)[target.argsort(kind="stable").argsort()]
 
     def facts(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
         return self.describer.facts(panel, origins, base) if self.linear else np.zeros((len(origins), 0), np.float32)
@@ -94,8 +98,8 @@ class Predictor:
         if self.members is None:
             return np.zeros((0, *base.shape))
         unit = self.describer.unit
-        data = examples.pack(panel, unit, [examples.places(panel, origins, 0)], [self.facts(panel, origins, base)])
-        corrections = self.members(data, len(origins)) * unit - base.astype(np.float32)
+        data = examples.arrays(panel, unit, examples.places(panel, origins, 0), self.facts(panel, origins, base))
+        corrections = self.members(data) * unit - base.astype(np.float32)
         if self.linear:  # a network that trained on whole windows has nothing to say about part of one
             corrections *= (panel.age(origins) >= self.members.hyper["window"][:, None])[..., None]
         return corrections
@@ -105,18 +109,19 @@ class Predictor:
         base = self.base(panel, origins)
         return self.combine(panel, origins, base, self.corrections(panel, origins, base))
 
-    def bridge(self, panel: Panel) -> Panel:
-        """The panel with the gap at the end of each track filled by forecasts, not by its last value."""
-        gaps, values = panel.staleness(panel.ends), panel.values.copy()
+    def bridge(self, panel: Panel, gaps: np.ndarray) -> Panel:
+        """The panel with the `gaps` [S] at the ends of its tracks filled by forecasts, not by their last values."""
+        if not gaps.any():
+            return panel
         if gaps.max() > BRIDGED_HORIZONS * panel.horizon:
             raise ValueError(f"The target's last {gaps.max():,} values are missing. Fill them in, or drop those rows.")
-        panel = dataclasses.replace(panel, values=values)
+        panel = dataclasses.replace(panel, values=panel.values.copy())
         while gaps.any():
             origins = (panel.ends - gaps)[gaps > 0]
-            values[panel.after(origins)] = self(panel, origins)
+            panel.values[panel.after(origins)] = self(panel, origins)
             gaps = np.maximum(gaps - panel.horizon, 0)
         return panel
 
     def combine(self, panel: Panel, origins: np.ndarray, base: np.ndarray, corrections: np.ndarray) -> np.ndarray:
-        forecasts = base + np.tensordot(np.array(self.shares, np.float32), corrections, 1)
-        return np.maximum(forecasts, panel.floor(origins)[:, None]) if self.linear else forecasts
+        forecasts = base + (np.array(self.shares, np.float32)[:, None, None] * corrections).sum(0)
+        return panel.xp.maximum(forecasts, panel.floor(origins)[:, None]) if self.linear else forecasts
