@@ -7,6 +7,7 @@ The task is the plain network on monthly sunspots, with a horizon of 6 and the w
 """
 
 import argparse
+import functools
 import itertools
 import json
 import multiprocessing
@@ -22,7 +23,7 @@ import numpy as np
 import optuna
 import pandas as pd
 
-HORIZON, PARTICLES, ITERATIONS, FRESH_SEEDS = 6, 12, 8, 4
+HORIZON, PARTICLES, ITERATIONS = 6, 12, 8
 WINDOWS = (12, 24, 48)
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -61,31 +62,32 @@ class Bench:
         self.task = jaxpso.Forecasting(Sunspots(folder).series(), **options)
         self.space = {"window": jaxpso.Choice(WINDOWS)}
         self.optimize = jaxpso.optimize
-        settings = {"particles": PARTICLES, "seed": 10**6, "repeats": 1, "halving": False, "device_list": None}
-        self.tuning, self.clock = Tuning(self.task, self.space, **settings), itertools.count()
+        settings = {"particles": PARTICLES, "repeats": 1, "halving": False, "device_list": None}
+        self.tuning = functools.partial(Tuning, self.task, self.space, **settings)
 
-    def score(self, configs):
-        """Values and epochs spent, on seeds never used before."""
-        scores = self.tuning.score(np.array([self.tuning.space.encode(one) for one in configs]), next(self.clock))
-        return scores.value, scores.epochs.sum()
-
-    def judge(self, config):
-        return float(self.score([config] * FRESH_SEEDS)[0].mean())
+    def judge(self, config, seed):
+        """The mean of six trainings, whose first weights and order of examples no search has met."""
+        tuning = self.tuning(seed=10**6 + seed)
+        return float(np.mean([tuning.rescore(tuning.space.encode(config)[None], round) for round in (0, 1)]))
 
     def swarm(self, seed, **options):
         """The winner, and the epochs spent on the search and on scoring its finalists again."""
         result = self.optimize(self.task, space=self.space, seed=seed, progress=False, **options)
         return result.best_params, result.trials["epochs"].sum() + 15 * self.task.epochs
 
-    def sampler(self, sampler, epochs):
+    def sampler(self, sampler, seed, epochs):
         """Optuna's winner, told of two trials at a time, one for each core."""
-        study = optuna.create_study(sampler=sampler)
+        study, tuning, clock = (
+            optuna.create_study(sampler=sampler(seed=seed)),
+            self.tuning(seed=seed),
+            itertools.count(),
+        )
         while epochs > 0:
             trials = [study.ask(), study.ask()]
-            values, spent = self.score([suggest(trial) for trial in trials])
-            for trial, value in zip(trials, values, strict=True):
+            scores = tuning.score(np.array([tuning.space.encode(suggest(trial)) for trial in trials]), next(clock))
+            for trial, value in zip(trials, scores.value, strict=True):
                 study.tell(trial, value)
-            epochs -= spent
+            epochs -= scores.epochs.sum()
         return suggest(optuna.trial.FixedTrial(study.best_params))
 
 
@@ -97,10 +99,10 @@ def equal_epochs(folder, seeds):
             "untuned": {name: bench.task.untuned[name] for name in winner},
             "jaxpso": winner,
             "jaxpso, halving": bench.swarm(seed, iterations=2 * ITERATIONS - 2, halving=True)[0],
-            "random search": bench.sampler(optuna.samplers.RandomSampler(seed), epochs),
-            "Optuna's TPE": bench.sampler(optuna.samplers.TPESampler(seed=seed), epochs),
+            "random search": bench.sampler(optuna.samplers.RandomSampler, seed, epochs),
+            "Optuna's TPE": bench.sampler(optuna.samplers.TPESampler, seed, epochs),
         }
-        yield {name: bench.judge(config) for name, config in winners.items()}
+        yield {name: bench.judge(config, seed) for name, config in winners.items()}
 
 
 def torch_worker(folder, journal, seed, seconds):
@@ -151,12 +153,12 @@ def equal_time(folder, seeds, seconds):
     bench.swarm(seeds, iterations=ITERATIONS)
     each = (time.perf_counter() - started) / (ITERATIONS + 1.5)  # the finalists cost about 1.5 iterations
     for seed, peer in enumerate(peers):
-        row = {f"Optuna and PyTorch, {seconds:g} s": bench.judge(peer)}
+        row = {f"Optuna and PyTorch, {seconds:g} s": bench.judge(peer, seed)}
         for limit in seconds, seconds / 5:
             started = time.perf_counter()
             winner, _ = bench.swarm(seed, iterations=max(int(limit / each - 1.5), 1))
             row[f"seconds taken of {limit:g}"] = time.perf_counter() - started
-            row[f"jaxpso, {limit:g} s"] = bench.judge(winner)
+            row[f"jaxpso, {limit:g} s"] = bench.judge(winner, seed)
         yield row
 
 

@@ -38,7 +38,7 @@ def tap_offsets(kernel_size: int) -> list[int]:
     return [(tap + 1) // 2 if tap % 2 else -(tap // 2) for tap in range(kernel_size)]
 
 
-def _lecun_normal(sizes: Sequence[Size | None], gain: Any) -> Callable[..., jax.Array]:
+def masked_normal(sizes: Sequence[Size | None], gain: Any) -> Callable[..., jax.Array]:
     """Flax's default initialiser at the true fan-in, for a kernel whose last axis is the output."""
 
     def init(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
@@ -103,14 +103,14 @@ class MaskedConv(nn.Module):
         lead = 1 + len(self.kernel_size)
         axes, shape = x.shape[1:lead], (*self.kernel_size, *x.shape[lead:], self.features)
         sizes: Any = (*(kernel_size or self.kernel_size), *(channels or x.shape[lead:]), features)
-        kernel = self.param("kernel", _lecun_normal(sizes, self.gain), shape)
+        kernel = self.param("kernel", masked_normal(sizes, self.gain), shape)
         bias_gain = self.bias_gain and self.bias_gain * jax.lax.rsqrt(jnp.float32(math.prod(sizes[:-1])))
-        bias = self.param("bias", _lecun_normal((features,), bias_gain), (self.features,))
+        bias = self.param("bias", masked_normal((features,), bias_gain), (self.features,))
         # The bias and the context ride along as further inputs, which spares the backward pass a slow reduction.
         rows = [jnp.where(inside(shape, sizes), kernel, 0).reshape(-1, self.features), bias[None]]
         shared = jnp.ones((len(x), 1), x.dtype)
         if context is not None:
-            rows.append(self.param("context", _lecun_normal((None, features), 1), (context.shape[1], self.features)))
+            rows.append(self.param("context", masked_normal((None, features), 1), (context.shape[1], self.features)))
             shared = jnp.concatenate([shared, context], 1)
         matrix = jnp.concatenate(rows)
         matrix = jnp.where(inside(matrix.shape, (None, features)), matrix, 0)
@@ -170,7 +170,7 @@ class MaskedDense(nn.Module):
         `boost` multiplies `x`, at the lower cost of multiplying the output.
         """
         sizes = (*(inputs or (None,) * (x.ndim - 1)), features)
-        kernel = self.param("kernel", _lecun_normal(sizes, self.gain), (*x.shape[1:], self.features))
+        kernel = self.param("kernel", masked_normal(sizes, self.gain), (*x.shape[1:], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,), jnp.float32)
         y = _product(x.reshape(len(x), -1), kernel.reshape(-1, self.features)) * boost + bias[None]
         return y if features is None else jnp.where(inside(y.shape, (None, features)), y, 0)

@@ -66,4 +66,4 @@ def objective(task: Task, space: Mapping[str, Any] | None = None) -> Objective:
 
 def _traceable(task: Task, name: str, dimension: Any) -> bool:
     worded = isinstance(dimension, Choice) and not all(type(one) in (int, float) for one in dimension.values)
-    return not (is_dimension(dimension) and (worded or name in task.custom.static))
+    return not (is_dimension(dimension) and (worded or name in task.static))

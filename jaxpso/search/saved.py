@@ -25,15 +25,17 @@ from jaxpso.tasks.forecasting.learner import ForecastLearner
 from jaxpso.tasks.forecasting.predictor import Members, Predictor
 from jaxpso.tasks.forecasting.scoring import Backtest
 from jaxpso.tasks.supervised import Estimator
+from jaxpso.tasks.supervised.images import ImageLearner
 from jaxpso.tasks.supervised.inputs import Inputs
 from jaxpso.tasks.supervised.learner import SupervisedLearner
+from jaxpso.tasks.supervised.pixels import Pixels
 
 # The names and fields of these classes are the saved format. To change one, raise storage.FORMAT and migrate.
 CLASSES = (
     *(Result, EpochBudget, Conclusion, Backtest, Forecaster, Intervals),
     *(Schema, Reading, Step, Covariate, Scaling),
     *(Predictor, Linear, View, Ridge, Describer, Members, ForecastLearner),
-    *(Estimator, Inputs, SupervisedLearner, Parts, OwnNetwork, Call),
+    *(Estimator, Inputs, Pixels, SupervisedLearner, ImageLearner, Parts, OwnNetwork, Call),
 )
 
 

@@ -105,7 +105,7 @@ class Tuning(Problem):
             yield np.reshape([outcome.score for outcome in outcomes], (len(groups), -1)).mean(1)
 
     def params(self, position: np.ndarray) -> Params:
-        return self.task.complete(self.space.params(position))
+        return self.task.within_limits(self.task.complete(self.space.params(position)))
 
     def columns(self, positions: np.ndarray) -> dict[str, Any]:
         rows = [self.params(position) for position in positions]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from jaxpso import checks, hashing
 from jaxpso.models.own import REQUIRED, is_traced
+from jaxpso.pso import PSO
 from jaxpso.space import Choice, Float, Int
 from jaxpso.tasks.custom import Custom, Parts, mean_term
 from jaxpso.training import Outcome, Runner, Trial
@@ -125,14 +126,18 @@ class Task(abc.ABC):
                     "metric", self.custom.metric, targets if perfect is None else perfect, targets
                 ) > float(poor)
 
-    def set_defaults(self, own: Defaults, *, decay: bool = True) -> None:
-        """Set the space and the untuned model: the training's names, and the task's `own`."""
+    def training_defaults(self, *, decay: bool = True) -> Defaults:
+        """The names that any network's training has."""
         names: Defaults = {"learning_rate": (Float(1e-4, 1e-2, log=True), 1e-3)}
         if self.custom.optimizer is None:
             names["weight_decay"] = (Float(1e-6, 1e-2, log=True) if decay else 0.0, 0.0)
         elif "learning_rate" not in self.custom.names:
             names = {}
-        names |= {"batch_size": (Choice([16, 32, 64, 128]), 32), **own}
+        return names | {"batch_size": (Choice([16, 32, 64, 128]), 32)}
+
+    def set_defaults(self, own: Defaults, *, decay: bool = True) -> None:
+        """Set the space and the untuned model: the training's names, and the task's `own`."""
+        names = self.training_defaults(decay=decay) | own
         self.space: Params = {name: pair[0] for name, pair in names.items()}
         self.untuned: Params = {name: pair[1] for name, pair in names.items()}
 
@@ -141,12 +146,26 @@ class Task(abc.ABC):
         """Every parameter that may be set."""
         return list(self.untuned | self.custom.names)
 
+    @property
+    def static(self) -> tuple[str, ...]:
+        """The numbers that cannot be traced."""
+        return self.custom.static
+
+    @property
+    def pso(self) -> PSO:
+        """The swarm that suits this task."""
+        return PSO()
+
     def complete(self, params: Mapping[str, Any]) -> Params:
         """Check `params`, and fill in the names that it leaves out."""
         if not isinstance(params, Mapping):
             raise ValueError(f"Parameters must be a dict such as {self.untuned}, got {params!r}.")
         given = {checks.one_of("parameter", name, self.names): _plain(value) for name, value in params.items()}
         return {name: self.check(name, value) for name, value in (self.untuned | given).items()}
+
+    def within_limits(self, params: Params) -> Params:
+        """The nearest complete parameters that the search may try."""
+        return params
 
     def check(self, name: str, value: Any) -> Any:
         """One parameter as it will be used, or a ValueError. A user's own may be anything."""

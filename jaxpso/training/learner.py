@@ -38,6 +38,10 @@ class Learner(abc.ABC):
     def cost(self) -> tuple[float, float]:
         """Multiply-adds in one example's forward pass, and the number of weights. Rough figures do."""
 
+    def activations(self) -> float:
+        """The numbers that one example's forward pass holds. A rough figure does."""
+        return self.cost()[0] / 4
+
     @abc.abstractmethod
     def init(self, data: Any, hyper: Hyper, key: jax.Array) -> tuple[Any, Any]:
         """First parameters, and first state other than parameters."""

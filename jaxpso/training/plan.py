@@ -22,6 +22,7 @@ MULTIPLY_ADD = 8e-11  # of the forward pass, its share of the backward pass incl
 WEIGHT = 1e-9
 
 MICRO_BATCHES = (16, 32, 64)
+EXACT_MICRO_BATCH = 32
 CANDIDATES = 400
 BYTES_PER_WEIGHT = 4 * 12  # parameters, moments, gradients and kept copies, in and out
 
@@ -46,10 +47,12 @@ class Plan:
     Attributes:
         trainers: The envelopes, each with its micro-batch.
         tiled: One lane to a tile, as suits a CPU. Otherwise the lanes on a device share one `vmap`.
+        exact: Give every trial its own envelope, because any padding would cost more than compiling.
     """
 
     trainers: tuple[Trainer, ...]
     tiled: bool
+    exact: bool = False
 
     @classmethod
     def make(cls, sample: Sequence[Trial], *, count: int, tiled: bool) -> "Plan":
@@ -60,15 +63,23 @@ class Plan:
         trainers = []
         for trials in families.values():
             widest = _holding([trial.learner for trial in trials])
-            smallest = min(trial.lane.batch_size for trial in trials)
-            micro = max(size for size in MICRO_BATCHES if size <= max(smallest, MICRO_BATCHES[0]))
+            micro = _micro_batch(min(trial.lane.batch_size for trial in trials))
             trainers.append(Trainer(widest, widest.whole_batch or micro, 64 if tiled else 512))
-            if tiled:
-                trainers += _specialise(trainers[-1], trials, count / len(sample))
+        if not tiled:
+            return cls(tuple(trainers), tiled)
+        widest_only, exact = cls(tuple(trainers), tiled), cls(tuple(trainers), tiled, exact=True)
+        padding = [seconds(widest_only.assign(trial), trial) - seconds(exact.assign(trial), trial) for trial in sample]
+        if np.median(padding) > 2 * COMPILE:
+            return exact
+        for widest_trainer, trials in zip(widest_only.trainers, families.values(), strict=True):
+            trainers += _specialise(widest_trainer, trials, count / len(sample))
         return cls(tuple(trainers), tiled)
 
     def assign(self, trial: Trial) -> Trainer:
         """The cheapest envelope that holds a trial."""
+        if self.exact:
+            micro = trial.learner.whole_batch or _micro_batch(min(trial.lane.batch_size, EXACT_MICRO_BATCH))
+            return Trainer(trial.learner, micro)
         holding = [trainer for trainer in self.trainers if _holds(trainer.learner, trial.learner)]
         if not holding:
             kin = [t.learner for t in self.trainers if _family(t.learner) == _family(trial.learner)]
@@ -80,10 +91,14 @@ class Plan:
         """Lanes in a tile, for a device with `lanes` to train and `memory` bytes to spend."""
         if self.tiled:
             return 1
-        multiply_adds, weights = trainer.learner.cost()
-        each = weights * BYTES_PER_WEIGHT + multiply_adds * trainer.valid_batch
+        learner = trainer.learner
+        each = learner.cost()[1] * BYTES_PER_WEIGHT + 4 * learner.activations() * trainer.valid_batch
         parts = math.ceil(lanes / max(memory // each, 1))
         return math.ceil(lanes / parts)
+
+
+def _micro_batch(batch_size: int) -> int:
+    return max(size for size in MICRO_BATCHES if size <= max(batch_size, MICRO_BATCHES[0]))
 
 
 def _family(learner: Learner) -> Learner:

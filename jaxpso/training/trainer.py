@@ -25,7 +25,7 @@ class Weights(NamedTuple):
     state: Any
     optimizer: Any
     gradient: Any  # summed over the batch so far
-    terms: jax.Array  # the number of terms in that sum
+    terms: jax.Array  # the number of terms in that sum; at 0, the sum is stale and the next pass replaces it
     position: jax.Array  # examples seen in this epoch
 
 
@@ -141,7 +141,9 @@ class Trainer:
         gradient, (terms, state) = jax.grad(loss, has_aux=True)(weights.params)
         return weights._replace(
             state=_select(weights.position < end, state, weights.state),
-            gradient=jax.tree.map(jnp.add, weights.gradient, gradient),
+            gradient=jax.tree.map(
+                lambda old, new: jnp.where(weights.terms > 0, old, 0) + new, weights.gradient, gradient
+            ),
             terms=weights.terms + terms.astype(jnp.float32),
             position=jnp.clip(end, weights.position, weights.position + self.micro_batch),
         )
@@ -155,9 +157,8 @@ class Trainer:
         if average is not None:
             rate = jnp.minimum(2 * lane.batch_size / lane.epoch_size, 1).astype(jnp.float32)
             average = optax.incremental_update(params, average, rate)
-        zeros = jax.tree.map(jnp.zeros_like, mean)
-        stepped = Weights(params, average, weights.state, optimizer, zeros, jnp.float32(0), weights.position)
-        return _select(full, stepped, weights)
+        stepped = {"params": params, "average": average, "optimizer": optimizer, "terms": jnp.float32(0)}
+        return weights._replace(**_select(full, stepped, {name: getattr(weights, name) for name in stepped}))
 
     def _close_epoch(self, data: Any, lanes: Lane, state: State) -> State:
         """Score the lanes that have reached the end of an epoch, and keep their weights if they are the best."""

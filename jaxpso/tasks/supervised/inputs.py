@@ -75,6 +75,10 @@ class Inputs:
         ]
         return cls((training.shape[1],), tuple(fitted), columns), notes
 
+    def read(self, x: Any) -> tuple[np.ndarray, pd.Index | None]:
+        """Encoded examples, and their index if they are pandas'."""
+        return self(gathered(x)), x.index if isinstance(x, pd.DataFrame | pd.Series) else None
+
     def __call__(self, x: pd.DataFrame | np.ndarray) -> np.ndarray:
         if self.columns and isinstance(x, pd.DataFrame):
             if absent := [column.name for column in self.columns if column.name not in x]:

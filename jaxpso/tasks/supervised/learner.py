@@ -51,7 +51,7 @@ class SupervisedLearner(CustomLearner):
         return length * filters * (each + self.outputs + 16) / 4, filters * (each + length * self.outputs / 2)
 
     def init(self, data: Data, hyper: Hyper, key: jax.Array) -> tuple[Any, Any]:
-        x = jnp.zeros((1, *self.shape), data.x.dtype)
+        x = self._prepared(jnp.zeros((1, *self.shape), data.x.dtype), hyper)
         if self.parts.network:
             return self.parts.network.init(key, x, hyper)
         module, x, sizes = self._module(x)
@@ -62,6 +62,7 @@ class SupervisedLearner(CustomLearner):
 
     def forward(self, params: Any, state: Any, x: jax.Array, hyper: Hyper, noise: Any = None) -> tuple[jax.Array, Any]:
         """The outputs [B, outputs] and the next state."""
+        x = self._prepared(x, hyper)
         if not self.parts.network:
             module, x, sizes = self._module(x)
             return module.apply({"params": params}, x, hyper, noise=noise, **sizes), state
@@ -92,6 +93,10 @@ class SupervisedLearner(CustomLearner):
         # A network whose outputs are NaN would otherwise pass for one that picks the first class.
         scores = jnp.where(jnp.isfinite(outputs).all(1), values.mean(1), jnp.nan)
         return -scores if self.maximize else scores, jnp.ones(len(scores), jnp.float32)
+
+    def _prepared(self, x: jax.Array, hyper: Hyper) -> jax.Array:
+        """Stored examples as the network takes them."""
+        return x
 
     def _module(self, x: jax.Array) -> tuple[Any, jax.Array, dict[str, Any]]:
         if len(self.shape) == 1:

@@ -10,8 +10,10 @@ import pandas as pd
 import scipy.special
 
 from jaxpso import storage
-from jaxpso.tasks.supervised.inputs import Inputs, gathered
+from jaxpso.tasks.supervised.inputs import Inputs
 from jaxpso.tasks.supervised.learner import SupervisedLearner
+from jaxpso.tasks.supervised.pixels import Pixels
+from jaxpso.training.shapes import bucketed
 
 CHUNK = 256
 
@@ -19,6 +21,8 @@ CHUNK = 256
 @dataclasses.dataclass(frozen=True, repr=False)
 class Estimator:
     """Predicts from examples like those it was trained on: pandas in, pandas out; arrays in, arrays out.
+
+    A classifier of images also takes a folder, a file or a list of files, and labels its answers by file.
 
     Attributes:
         weights: The network's parameters and its other state.
@@ -28,7 +32,7 @@ class Estimator:
         examples, probe: For a user's own model, two inputs and what `sample` gave, by which `load` knows it again.
     """
 
-    inputs: Inputs
+    inputs: Inputs | Pixels
     learner: SupervisedLearner
     hyper: dict[str, Any]
     weights: Any
@@ -44,10 +48,11 @@ class Estimator:
 
     def predict(self, x: Any) -> Any:
         """Each example's targets, or its most likely label."""
-        outputs = self.outputs(self.inputs(gathered(x)))
+        encoded, index = self.inputs.read(x)
+        outputs = self.outputs(encoded)
         values = outputs if self.classes is None else self.classes[outputs.argmax(1)][:, None]
-        if isinstance(x, pd.DataFrame | pd.Series):
-            frame = pd.DataFrame(values, x.index, list(self.names))
+        if index is not None:
+            frame = pd.DataFrame(values, index, list(self.names))
             return frame if len(self.names) > 1 else frame.iloc[:, 0].rename(self.names[0])
         return values if len(self.names) > 1 else values[:, 0]
 
@@ -55,15 +60,15 @@ class Estimator:
         """Each example's probability [examples, classes] of each class."""
         if self.classes is None:
             raise ValueError("Only a classifier has probabilities. Use predict.")
-        chances = scipy.special.softmax(self.outputs(self.inputs(gathered(x))), axis=1)
-        return pd.DataFrame(chances, x.index, self.classes) if isinstance(x, pd.DataFrame | pd.Series) else chances
+        encoded, index = self.inputs.read(x)
+        chances = scipy.special.softmax(self.outputs(encoded), axis=1)
+        return chances if index is None else pd.DataFrame(chances, index, self.classes)
 
     def outputs(self, encoded: np.ndarray) -> np.ndarray:
         """Logits, or targets in the data's units, for inputs that are already encoded."""
-        padded = np.concatenate(
-            [encoded, np.zeros((-len(encoded) % CHUNK or CHUNK, *encoded.shape[1:]), encoded.dtype)]
-        )
-        weights, chunks = jax.device_put(self.weights), np.split(padded, len(padded) // CHUNK)
+        size = 1 if len(encoded) == 1 else CHUNK
+        weights, starts = jax.device_put(self.weights), range(0, max(len(encoded), 1), size)
+        chunks = (bucketed(encoded[first : first + size], size) for first in starts)
         outputs = np.concatenate([_forward(self.learner, weights, self.hyper, chunk) for chunk in chunks])
         return outputs[: len(encoded)].astype(np.float64) * self.scale + self.center
 

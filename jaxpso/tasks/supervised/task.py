@@ -1,4 +1,4 @@
-"""The regression and classification tasks."""
+"""What regression and classification share: examples with targets, split at random."""
 
 import abc
 import dataclasses
@@ -14,19 +14,25 @@ from jaxpso.space import Int
 from jaxpso.tasks.base import CONVOLUTION, NO_WINNER, UNFINISHED, Conclusion, Defaults, Params, Seeds, Task
 from jaxpso.tasks.custom import Custom, terms
 from jaxpso.tasks.supervised.inputs import Inputs, gathered
-from jaxpso.tasks.supervised.learner import Data, SupervisedLearner, measure
+from jaxpso.tasks.supervised.learner import Data, SupervisedLearner
 from jaxpso.tasks.supervised.model import Estimator
+from jaxpso.tasks.supervised.pixels import Pixels
 from jaxpso.training import Lane, Runner, Trial
+from jaxpso.training.learner import Hyper
 from jaxpso.training.shapes import bucketed, round_up
+
+SIZES = {2: ("units", "layers"), 3: ("filters", "kernel_size", "blocks")}  # by the axes of x
+PADDED_BYTES = 2**24  # up to this size, examples are padded so that like data shares compiled programs
 
 
 class Supervised(Task):
-    """What regression and classification share.
+    """Examples with targets.
 
     Args:
         x: A table (a DataFrame or [examples, columns]), sequences [examples, steps, channels], or any
             array with a row for each example if `model` is given.
         y: Each example's target.
+        test: A test set of your own, as `(x, y)`, in place of `split`'s third part. No model ever trains on it.
         model: Your own Flax module, its class, or a function that builds it. None takes dense layers
             for a table and a Conv1d network for sequences.
         split: Training, validation and test parts, as fractions or counts.
@@ -49,6 +55,7 @@ class Supervised(Task):
         x: Any,
         y: Any,
         *,
+        test: Any = None,
         model: Any = None,
         split: Sequence[float] = (0.7, 0.15, 0.15),
         shuffle: bool = True,
@@ -68,28 +75,35 @@ class Supervised(Task):
         super().__init__(
             custom, metric=metric, maximize=maximize, epochs=epochs, patience=patience, final_epochs=final_epochs
         )
-        indexed = isinstance(x, pd.DataFrame | pd.Series) and isinstance(y, pd.DataFrame | pd.Series)
-        if indexed and not x.index.equals(y.index) and x.index.sort_values().equals(y.index.sort_values()):
-            raise ValueError("x and y have the same index in different orders. Pass y.loc[x.index], or arrays.")
-        x, frame = gathered(x), pd.DataFrame(y if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y))
-        if len(x) != len(frame):
-            raise ValueError(f"x has {len(x):,} examples and y has {len(frame):,}. Give one target for each.")
+        x, frame, labelled = _examples(x, y)
         self._names = (
             tuple(frame.columns) if isinstance(y, pd.DataFrame) or frame.shape[1] > 1 else (getattr(y, "name", None),)
         )
-        labelled = np.flatnonzero(frame.notna().all(axis=1))
-        targets = self._targets(frame.iloc[labelled])
-        self.split = splits.divide(splits.check(split), np.ones(len(labelled)))
+        parts, frames = splits.check(split), [frame.iloc[labelled]]
+        if test is not None:
+            if not isinstance(test, tuple | list) or len(test) != 2:
+                raise ValueError(f"test must be a pair (x, y), got {type(test).__name__}.")
+            test_x, test_frame, test_labelled = _examples(*test)
+            named = set(test_frame.columns) == set(frame.columns)
+            test_frame = test_frame[frame.columns] if named else test_frame.set_axis(frame.columns, axis=1)
+            parts, frames = (*parts[:2], 0), [*frames, test_frame.iloc[test_labelled]]
+        targets = self._targets(pd.concat(frames), len(labelled))
+        self.split = splits.divide(parts, np.ones(len(labelled)))
         if not 1 < self.split.train < self.split.valid:
             raise ValueError(f"{len(labelled)} examples with a target are too few for split={tuple(split)}. Give more.")
-        order = (self._shuffled(targets) if shuffle else np.arange(len(targets)))[: self.split.test]
+        self._usable = self.split.test  # the examples that the final model may learn from
+        order = (self._shuffled(targets[: len(labelled)]) if shuffle else np.arange(len(labelled)))[: self._usable]
         training = np.sort(labelled[order[: self.split.train]])
         if standardize is None:
             standardize = model is None or isinstance(x, pd.DataFrame) or x.dtype.kind != "i"
-        self.inputs, notes = Inputs.fit(
-            x.iloc[training] if isinstance(x, pd.DataFrame) else x[training], standardize=standardize
+        self.inputs, notes = self._encoding(
+            x.iloc[training] if isinstance(x, pd.DataFrame) else x[training], standardize
         )
-        self._x, self._y = self.inputs(x)[labelled[order]], targets[order]
+        self._x = self.inputs(x)[labelled[order]]
+        self._y = np.concatenate([targets[order], targets[len(labelled) :]])
+        if test is not None:
+            self._x = np.concatenate([self._x, self.inputs(test_x)[test_labelled]])
+            self.split = self.split._replace(test=len(self._x))
         self._center, self._scale = self._scaling(self._y[: self.split.train])
         if len(labelled) < len(frame):
             notes.append(f"Left out {len(frame) - len(labelled):,} examples with no target.")
@@ -106,7 +120,8 @@ class Supervised(Task):
         self.set_defaults(self._own_defaults())
 
     @abc.abstractmethod
-    def _targets(self, y: pd.DataFrame) -> np.ndarray: ...
+    def _targets(self, y: pd.DataFrame, own: int) -> np.ndarray:
+        """The targets as numbers. Rows after the first `own` are a given test set's."""
 
     @abc.abstractmethod
     def _shuffled(self, y: np.ndarray) -> np.ndarray: ...
@@ -122,6 +137,10 @@ class Supervised(Task):
     @abc.abstractmethod
     def _scores(self, outputs: np.ndarray, y: np.ndarray) -> dict[str, float]: ...
 
+    def _encoding(self, training: Any, standardize: bool) -> tuple[Inputs | Pixels, list[str]]:
+        """How inputs are encoded, and notes on what that leaves out."""
+        return Inputs.fit(training, standardize=standardize)
+
     def _own_defaults(self) -> Defaults:
         if self.custom.model is not None:
             return {}
@@ -134,36 +153,38 @@ class Supervised(Task):
     @functools.cached_property
     def _data(self) -> Data:
         y = self._y if self.classes is not None else ((self._y - self._center) / self._scale).astype(np.float32)
-        return Data(bucketed(self._x), bucketed(y), self._center.astype(np.float32), self._scale.astype(np.float32))
+        large = self._x.nbytes > PADDED_BYTES
+        x, y = (self._x, y) if large else (bucketed(self._x), bucketed(y))
+        return Data(x, y, self._center.astype(np.float32), self._scale.astype(np.float32))
 
     def data(self) -> Data:
         return self._data
 
     def trials(self, params: Params, seeds: Seeds, *, bounded: bool = False) -> list[Trial]:
-        parts, hyper = self.hyper(params)
-        names = (
-            () if parts.network else ("units", "layers") if self._x.ndim == 2 else ("filters", "kernel_size", "blocks")
-        )
-        sizes = tuple(round_up(params[name], 16 if name in ("units", "filters") else 1) for name in names)
-        squared = "mse" if self.metric == "rmse" else self.metric
-        learner = SupervisedLearner(
-            sizes, parts, self._x.shape[1:], len(self._center), self.classes is not None, squared, self.maximize
-        )
-        train, valid, _ = self.split
+        (learner, hyper), (train, valid, _) = self._learner(params), self.split
         lane = Lane(
-            hyper,
-            seeds.seed,
-            seeds.order,
-            params["batch_size"],
-            0,
-            train,
-            train,
-            train,
-            valid - train,
-            self.epochs,
-            self.patience,
+            hyper=hyper,
+            seed=seeds.seed,
+            order=seeds.order,
+            batch_size=params["batch_size"],
+            train_start=0,
+            train_count=train,
+            epoch_size=train,
+            valid_start=train,
+            valid_count=valid - train,
+            epochs=self.epochs,
+            patience=self.patience,
         )
         return [self.custom.measured(Trial(learner, lane), self.data)]
+
+    def _learner(self, params: Params) -> tuple[SupervisedLearner, Hyper]:
+        parts, hyper = self.hyper(params)
+        names = () if parts.network else SIZES.get(self._x.ndim, ())
+        sizes = tuple(round_up(params[name], 16 if name in ("units", "filters") else 1) for name in names)
+        squared, classes = "mse" if self.metric == "rmse" else self.metric, self.classes is not None
+        return SupervisedLearner(
+            sizes, parts, self._x.shape[1:], len(self._center), classes, squared, self.maximize
+        ), hyper
 
     def value(self, score: Any) -> Any:
         return self.in_units(score, float(self._scale.mean()))
@@ -206,21 +227,27 @@ class Supervised(Task):
         outputs = {name: model.outputs(self._x[held]) for name, model in models.items()}
         outputs |= {name: everywhere[held] for name, everywhere in self._baselines().items()}
         rows = {
-            name: self._scores(one, self._y[held]) | self._own_score(one, self._y[held])
+            name: self._scores(one, self._y[held]) | self._own_score(one, self._y[held]) | self._size(configs.get(name))
             for name, one in outputs.items()
         }
 
         learner, lane = trials[0]
-        lane = lane._replace(train_count=test, epoch_size=test, epochs=outcomes[0].kept_epoch, patience=0)
+        lane = lane._replace(
+            train_count=self._usable, epoch_size=self._usable, epochs=outcomes[0].kept_epoch, patience=0
+        )
         (again,) = runner.train([Trial(learner, lane)], keep=True)
         return Conclusion(
             model=self.estimator(trials[0], again.state.kept) if again.sound else models["tuned"],
-            scores=pd.DataFrame(rows).T,
+            scores=pd.DataFrame.from_dict(rows, orient="index"),
             tested=test > valid,
             remarks=() if again.sound else (UNFINISHED,),
             holdout=self._holdout(outputs["tuned"], self._y[held]),
             curves=self.curves(dict(zip(configs, outcomes, strict=True))),
         )
+
+    def _size(self, params: Params | None) -> dict[str, int]:
+        """Further columns of the scores, for a network's parameters or for a baseline."""
+        return {}
 
     def _holdout(self, outputs: np.ndarray, y: np.ndarray) -> pd.DataFrame | None:
         return None
@@ -230,82 +257,12 @@ class Supervised(Task):
         return {self.metric: float(terms(own, outputs, y).mean())} if own else {}
 
 
-class Regression(Supervised):
-    """Predict one or several numbers for each example. The metrics are "mae", "mse" and "rmse".
-
-    See `Supervised` for the arguments.
-
-    >>> x = np.random.default_rng(0).normal(size=(200, 3))
-    >>> Regression(x, x[:, 0] * x[:, 1]).untuned["units"]
-    64
-    """
-
-    def _targets(self, y: pd.DataFrame) -> np.ndarray:
-        numbers = y.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
-        if not np.isfinite(numbers).all():
-            row, column = np.argwhere(~np.isfinite(numbers))[0]
-            raise ValueError(
-                f"y holds {y.iloc[row, column]!r} in row {y.index[row]}. Correct it, or use Classification."
-            )
-        return numbers
-
-    def _shuffled(self, y: np.ndarray) -> np.ndarray:
-        return np.random.default_rng(0).permutation(len(y))
-
-    def _scaling(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y.mean(0), np.where(y.std(0) > 0, y.std(0), 1)
-
-    def _baselines(self) -> dict[str, np.ndarray]:
-        x, train = self._x.reshape(len(self._x), -1), self.split.train
-        baselines = {"mean": np.broadcast_to(self._center, self._y.shape)}
-        if x.shape[1] <= 2048:
-            x = x - x[:train].mean(0, np.float64)
-            gram = x[:train].T @ x[:train] + np.eye(x.shape[1])
-            baselines["linear"] = x @ np.linalg.solve(gram, x[:train].T @ self._y[:train]) + self._center
-        return baselines
-
-    def _scores(self, outputs: np.ndarray, y: np.ndarray) -> dict[str, float]:
-        mse = np.square(outputs - y).mean()
-        return {"mae": np.abs(outputs - y).mean(), "mse": mse, "rmse": np.sqrt(mse)}
-
-
-class Classification(Supervised):
-    """Predict each example's label, which may be text. The metrics are "accuracy" and "log_loss".
-
-    The split is stratified. See `Supervised` for the arguments.
-    """
-
-    METRICS = ("accuracy", "log_loss")
-
-    def _targets(self, y: pd.DataFrame) -> np.ndarray:
-        if y.shape[1] != 1:
-            raise ValueError(
-                f"y must hold one label for each example, got {y.shape[1]} columns. Undo any one-hot coding."
-            )
-        codes, labels = pd.factorize(y.iloc[:, 0], sort=True)
-        if not 2 <= len(labels) <= max(len(y) // 2, 2):
-            raise ValueError(f"y has {len(labels):,} classes in {len(y):,} examples. For numbers, use Regression.")
-        self.classes = np.asarray(labels)
-        return codes.astype(np.int32)
-
-    def _shuffled(self, y: np.ndarray) -> np.ndarray:
-        """An order in which every stretch holds each class in proportion, and the first holds them all."""
-        order = np.random.default_rng(0).permutation(len(y))
-        place = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy() / np.bincount(y)[y[order]]
-        return order[np.argsort(place, kind="stable")]
-
-    def _scaling(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count = len(np.asarray(self.classes))
-        return np.zeros(count), np.ones(count)
-
-    def _baselines(self) -> dict[str, np.ndarray]:
-        counts = np.bincount(self._y[: self.split.train], minlength=len(self._center)) + 0.5
-        return {"commonest class": np.broadcast_to(np.log(counts), (len(self._y), len(counts)))}
-
-    def _scores(self, outputs: np.ndarray, y: np.ndarray) -> dict[str, float]:
-        return {name: float(measure(name, outputs, y).mean()) for name in self.METRICS}
-
-    def _holdout(self, outputs: np.ndarray, y: np.ndarray) -> pd.DataFrame:
-        counts = np.zeros((outputs.shape[1],) * 2, int)
-        np.add.at(counts, (y, outputs.argmax(1)), 1)
-        return pd.DataFrame(counts, pd.Index(self.classes, name="actual"), pd.Index(self.classes, name="predicted"))
+def _examples(x: Any, y: Any) -> tuple[pd.DataFrame | np.ndarray, pd.DataFrame, np.ndarray]:
+    """The inputs, the targets, and which examples have one."""
+    indexed = isinstance(x, pd.DataFrame | pd.Series) and isinstance(y, pd.DataFrame | pd.Series)
+    if indexed and not x.index.equals(y.index) and x.index.sort_values().equals(y.index.sort_values()):
+        raise ValueError("x and y have the same index in different orders. Pass y.loc[x.index], or arrays.")
+    x, frame = gathered(x), pd.DataFrame(y if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y))
+    if len(x) != len(frame):
+        raise ValueError(f"x has {len(x):,} examples and y has {len(frame):,}. Give one target for each.")
+    return x, frame, np.flatnonzero(frame.notna().all(axis=1))

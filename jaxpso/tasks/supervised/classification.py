@@ -1,0 +1,190 @@
+"""The classification task, for tables, sequences and images."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxpso import checks
+from jaxpso.models.alexnet import SHAPING
+from jaxpso.pso import PSO
+from jaxpso.reading import pictures
+from jaxpso.reading.options import several
+from jaxpso.tasks.base import Defaults, Params
+from jaxpso.tasks.supervised.architecture import Architecture
+from jaxpso.tasks.supervised.images import AUGMENTATIONS, ImageLearner, envelope
+from jaxpso.tasks.supervised.inputs import Inputs
+from jaxpso.tasks.supervised.learner import SupervisedLearner, measure
+from jaxpso.tasks.supervised.pixels import Pixels, looks_like_images
+from jaxpso.tasks.supervised.task import Supervised
+from jaxpso.training.learner import Hyper
+
+CPU_WIDTH = 0.125
+MAX_SIDE = 512
+IMAGE_TRAINING = {"learning_rate": 1e-3, "weight_decay": 0.0, "batch_size": 64, "dropout": 0.5}
+
+
+class Classification(Supervised):
+    """Predict each example's label, which may be text. The metrics are "accuracy" and "log_loss".
+
+    >>> task = Classification(np.zeros((20, 32, 32, 3), np.uint8), ["cat", "dog"] * 10, width=0.25)
+    >>> task.untuned["maps_1"], task.space["maps_1"]
+    (24, Int(low=6, high=36, log=False))
+
+    Args:
+        x: A table, sequences or images; or an .npz file or a folder with a subfolder for each class, and no `y`.
+        y: Each example's label.
+        test: A test set of your own, as `(x, y)` or as such a file or folder. No model ever trains on it.
+        images: Whether `x` is images. None takes four axes for images, and three if they are bytes or square.
+        size: The side, or (height, width), that images are brought to. None keeps theirs, up to 64.
+        augment: "crop", "flip", both, or () for neither. None takes "crop", since a mirror may change the class.
+        width: Scales AlexNet's maps and dense layers. None takes 1 on an accelerator and 1/8 on a CPU.
+        max_parameters, max_flops: The largest AlexNet that the search may try.
+        options: The keywords of `Regression`. The split is stratified.
+    """
+
+    METRICS = ("accuracy", "log_loss")
+    architecture: Architecture | None = None
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        test: Any = None,
+        images: bool | None = None,
+        size: int | Sequence[int] | None = None,
+        augment: str | Sequence[str] | None = None,
+        width: float | None = None,
+        max_parameters: int | None = None,
+        max_flops: float | None = None,
+        **options: Any,
+    ) -> None:
+        sides = [checks.whole("size", side, 1, MAX_SIDE) for side in several(size)]
+        if len(sides) > 2:
+            raise ValueError(f"size must be a side or (height, width), got {size!r}.")
+        self._extent = (sides[0], sides[-1]) if sides else None
+        chosen = several("crop" if augment is None else augment or ())
+        self._augment = tuple(sorted({checks.one_of("augment", one, AUGMENTATIONS) for one in chosen}))
+        self._width = None if width is None else checks.number("width", width, 0.01, 4)
+        limits = {"parameters": max_parameters, "flops": max_flops}
+        self._limits = {name: checks.number(f"max_{name}", one, 1) for name, one in limits.items() if one is not None}
+
+        if pictures.is_path(x) == (y is not None):
+            raise ValueError("Give either examples x and labels y, or only an .npz file or a folder of images.")
+        notes: list[str] = []
+        if y is None:
+            x, y, held, notes = pictures.read_labelled(x, self._extent)
+            test = held if test is None else test
+        x = x if hasattr(x, "columns") else np.asarray(x)
+        if pictures.is_path(test):
+            *test, _, test_notes = pictures.read_labelled(test, self._extent or (x.shape[1], x.shape[2]))
+            notes += test_notes
+        own = options.get("model") is not None
+        if images is None:
+            # A user's own model may need every bit of a float, so only bytes are taken for its images.
+            wanted = not own or (getattr(x, "dtype", None) == np.uint8 and options.get("standardize") is not False)
+            images = wanted and looks_like_images(x)
+            notes += ["Took the examples for grey images. For sequences, pass images=False."] * (images and x.ndim == 3)
+        self._images = images
+        if not images and (size is not None or augment):
+            raise ValueError("size and augment are for images. If x is images, pass images=True.")
+        if (own or not images) and (width is not None or self._limits):
+            raise ValueError("width, max_parameters and max_flops are for the AlexNet that images get by default.")
+        super().__init__(x, y, test=test, **options)
+        self.notes = (*notes, *self.notes)
+
+    @property
+    def pso(self) -> PSO:
+        return PSO.alexnet() if self.architecture else super().pso
+
+    @property
+    def static(self) -> tuple[str, ...]:
+        return super().static + (SHAPING if self.architecture else ())
+
+    def check(self, name: str, value: Any) -> Any:
+        if self.architecture and name in self.architecture.defaults:
+            return self.architecture.check(name, value)
+        return super().check(name, value)
+
+    def complete(self, params: Mapping[str, Any]) -> Params:
+        params = super().complete(params)
+        return self.architecture.fitted(params) if self.architecture else params
+
+    def within_limits(self, params: Params) -> Params:
+        return self.architecture.limited(params) if self.architecture else params
+
+    def baseline(self, winner: Params) -> Params:
+        """The standard AlexNet gets the winner's training."""
+        if not self.architecture:
+            return super().baseline(winner)
+        return self.complete({name: one for name, one in winner.items() if name not in self.architecture.defaults})
+
+    def _encoding(self, training: Any, standardize: bool) -> tuple[Inputs | Pixels, list[str]]:
+        if self._images:
+            return Pixels.fit(np.asarray(training), self._extent), []
+        return super()._encoding(training, standardize)
+
+    def _own_defaults(self) -> Defaults:
+        if not self._images or self.custom.model is not None:
+            return super()._own_defaults()
+        width = self._width or (CPU_WIDTH if jax.default_backend() == "cpu" else 1)
+        self.architecture = Architecture(self.inputs.shape, len(self._center), width, self._limits)
+        names = [*self.training_defaults(), "dropout"]
+        return {name: (one, one) for name, one in IMAGE_TRAINING.items() if name in names} | self.architecture.defaults
+
+    def _learner(self, params: Params) -> tuple[SupervisedLearner, Hyper]:
+        learner, hyper = super()._learner(params)
+        if not self._images:
+            return learner, hyper
+        numbers = self.architecture.numbers(params) if self.architecture else {}
+        fields = {field.name: getattr(learner, field.name) for field in dataclasses.fields(learner)}
+        fields["sizes"] = envelope(numbers) if numbers else ()
+        learner = ImageLearner(
+            **fields, units=self.architecture.units if self.architecture else 0, augment=self._augment
+        )
+        return learner, hyper | numbers | {"center": self.inputs.center, "scale": self.inputs.scale}
+
+    def _size(self, params: Params | None) -> dict[str, int]:
+        if not self.architecture:
+            return {}
+        return self.architecture.size(params) if params else {"parameters": 0, "flops": 0}
+
+    def _targets(self, y: pd.DataFrame, own: int) -> np.ndarray:
+        if y.shape[1] != 1:
+            raise ValueError(
+                f"y must hold one label for each example, got {y.shape[1]} columns. Undo any one-hot coding."
+            )
+        labels = pd.factorize(y.iloc[:own, 0], sort=True)[1]
+        codes = labels.get_indexer(pd.Index(y.iloc[:, 0]))
+        if (codes < 0).any():
+            raise ValueError(f"The test set has the label {y.iloc[codes.argmin(), 0]!r}, which no other example has.")
+        if not 2 <= len(labels) <= max(own // 2, 2):
+            raise ValueError(f"y has {len(labels):,} classes in {own:,} examples. For numbers, use Regression.")
+        self.classes = np.asarray(labels)
+        return codes.astype(np.int32)
+
+    def _shuffled(self, y: np.ndarray) -> np.ndarray:
+        """An order in which every stretch holds each class in proportion, and the first holds them all."""
+        order = np.random.default_rng(0).permutation(len(y))
+        place = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy() / np.bincount(y)[y[order]]
+        return order[np.argsort(place, kind="stable")]
+
+    def _scaling(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count = len(np.asarray(self.classes))
+        return np.zeros(count), np.ones(count)
+
+    def _baselines(self) -> dict[str, np.ndarray]:
+        counts = np.bincount(self._y[: self.split.train], minlength=len(self._center)) + 0.5
+        return {"commonest class": np.broadcast_to(np.log(counts), (len(self._y), len(counts)))}
+
+    def _scores(self, outputs: np.ndarray, y: np.ndarray) -> dict[str, float]:
+        return {name: float(measure(name, outputs, y).mean()) for name in self.METRICS}
+
+    def _holdout(self, outputs: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+        counts = np.zeros((outputs.shape[1],) * 2, int)
+        np.add.at(counts, (y, outputs.argmax(1)), 1)
+        return pd.DataFrame(counts, pd.Index(self.classes, name="actual"), pd.Index(self.classes, name="predicted"))
