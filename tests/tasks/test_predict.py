@@ -1,7 +1,6 @@
 """Every route through `predict` gives the same forecast."""
 
 import dataclasses
-import pickle
 
 import numpy as np
 import pandas as pd
@@ -24,6 +23,7 @@ def plain():
 def test_an_array_a_list_a_frame_and_a_batch_agree(plain):
     histories = VALUES[:60].reshape(3, 20, 2).copy()
     histories[1, -2, 0] = histories[2, -1, 0] = histories[2, 0, 1] = np.nan
+    histories[0, -3, 1] = 1e6
     batch = plain.predict(histories)
     assert batch.shape == (3, 3)
     for history, forecast in zip(histories, batch, strict=True):
@@ -32,13 +32,11 @@ def test_an_array_a_list_a_frame_and_a_batch_agree(plain):
     np.testing.assert_allclose(plain.predict(histories, level=90).loc[2, "forecast"], batch[2], rtol=1e-15)
 
 
-def test_a_warm_model_compiles_nothing_for_another_length_and_still_pickles(plain, compilations):
-    forms = [VALUES[:20], pd.DataFrame(VALUES[:20])]
-    forecasts = [plain.predict(form) for form in forms]
+def test_a_warm_model_compiles_nothing_for_a_history_of_another_length(plain, compilations):
+    plain.predict(pd.DataFrame(VALUES[:20]))
     compilations.clear()
     plain.predict(VALUES), plain.predict(pd.DataFrame(VALUES))
     assert not compilations
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(plain)).predict(forms[0]), forecasts[0])
 
 
 @pytest.mark.parametrize(

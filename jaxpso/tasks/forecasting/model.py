@@ -61,10 +61,6 @@ class Forecaster:
         targets, networks = ", ".join(self.schema.targets), len(self.predictor.shares)
         return f"Forecaster({targets}: horizon {self.horizon}, window {self.window}, networks {networks})"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The fields alone, since what was compiled from them cannot be pickled."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
     def predict(self, history: Any = None, *, future: Any = None, level: float | None = None) -> Any:
         """Forecast the steps after `history`, or after the training data.
 
@@ -130,18 +126,11 @@ class Forecaster:
         return {len(names): names for names in (self.schema.targets, values)}
 
     @functools.cached_property
-    def _direct(self) -> dict[int, Direct]:
-        schema, server = self.schema, Server(self.schema, self.predictor, self.intervals)
-        if self.predictor.linear or schema.ids != (None,) or schema.reading.missing:
-            return {}
-        return {
-            width: Direct(server, names)
-            for width, names in self._array_columns.items()
-            if all(one.name in names and not one.categories for one in schema.past)
-        }
+    def _direct(self) -> dict[int, Direct | None]:
+        return {width: Direct.of(self.schema, self.predictor, names) for width, names in self._array_columns.items()}
 
     def _at_once(self, history: np.ndarray) -> np.ndarray | None:
-        """The forecast from one compiled call, if the model and the array allow it."""
+        """The forecast without a panel, if the model and the array allow it."""
         history = history[:, None] if history.ndim == 1 else history
         if type(history) is not np.ndarray or history.ndim != 2 or history.dtype.kind not in "fiu":
             return None

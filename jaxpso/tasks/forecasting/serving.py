@@ -11,7 +11,9 @@ import numpy as np
 
 from jaxpso import exporting
 from jaxpso.exporting import Input
+from jaxpso.models.frozen import FrozenConvNet
 from jaxpso.reading.columns import given_codes
+from jaxpso.series.columns import CLIP
 from jaxpso.series.panel import Panel, Scaling
 from jaxpso.series.schema import Layout, Schema
 from jaxpso.storage import PathLike
@@ -44,7 +46,7 @@ class Server:
         shape = (-1, len(self.schema.targets), horizon)
         return {name: panel.unscale(part, origins).reshape(shape).swapaxes(1, 2) for name, part in parts.items()}
 
-    def one(self, names: Sequence[str], history: Any, future: Any = None, times: Any = None, series: Any = 0) -> Parts:
+    def _one(self, names: Sequence[str], history: Any, future: Any = None, times: Any = None, series: Any = 0) -> Parts:
         """The parts [H, targets], or [H] for one target, after a window. docs/serving.md describes the inputs.
 
         They are NaN where `predict` would raise an error, or would need other rows than these.
@@ -79,7 +81,7 @@ class Server:
             inputs["series"] = Input((), "int32")
 
         def forecast(history: Any, **more: Any) -> Any:
-            parts = jax.vmap(lambda history, more: self.one(names, history, **more))(history, more)
+            parts = jax.vmap(lambda history, more: self._one(names, history, **more))(history, more)
             return parts["forecast"] if self.level is None else parts
 
         account = {"window": window, "horizon": schema.horizon, "step": str(schema.step), "level": self.level}
@@ -98,30 +100,33 @@ class Server:
 
 
 class Direct:
-    """`Server.one` compiled for a network that forecasts alone, which takes less time than making a panel does.
+    """The plain network's forecast after one whole array, in less time than it takes to make a panel of it."""
 
-    The scaling stays outside, in 64 bits, so the program is that of a model trained on standardised values.
-    """
+    def __init__(self, schema: Schema, predictor: Predictor, names: Sequence[str]) -> None:
+        assert predictor.members is not None
+        hyper, (params, _) = jax.tree.map(lambda leaf: leaf[0], (predictor.members.hyper, predictor.members.weights))
+        self.window = int(hyper["window"])
+        self.network = FrozenConvNet(params, hyper, self.window)
+        self.center, self.scale = schema.scaling.center[0], schema.scaling.scale[0] * predictor.describer.unit
+        places = [names.index(name) for name in (*schema.targets, *(one.name for one in schema.past))]
+        self.places = None if places == list(range(len(names))) else np.array(places)
+        # Whole windows of each, since NumPy is slow to broadcast a short row.
+        sizes = [(self.center, self.scale, 1e18), *((one.center, one.scale, CLIP) for one in schema.past)]
+        self.centers, self.scales, self.high = np.tile(sizes, (self.window, 1, 1)).transpose(2, 0, 1).copy()
+        self.low = -self.high
 
-    def __init__(self, server: Server, names: Sequence[str]) -> None:
-        schema, width = server.schema, len(server.schema.targets)
-        self.center, self.scale = schema.scaling.center, schema.scaling.scale
-        known = {one.name: (one.center, one.scale) for one in schema.past}
-        known |= dict(zip(schema.targets, zip(self.center, self.scale, strict=True), strict=True))
-        self.centers, self.scales = np.array([known.get(name, (0, 1)) for name in names]).T.copy()
-        past = tuple(
-            dataclasses.replace(one, center=(one.center - center) / scale, scale=one.scale / scale)
-            for one in schema.past
-            for center, scale in [known[one.name]]
-        )
-        scaling = dataclasses.replace(schema.scaling, center=np.zeros(width), scale=np.ones(width))
-        standard = dataclasses.replace(server, schema=dataclasses.replace(schema, past=past, scaling=scaling))
-        self.window = server.predictor.network_window
-        self.compiled = jax.jit(lambda history: standard.one(names, history)["forecast"])
+    @classmethod
+    def of(cls, schema: Schema, predictor: Predictor, names: Sequence[str]) -> "Direct | None":
+        """The route for arrays of these columns, if the model is plain and reads numbers about one target."""
+        plain = predictor.members is not None and predictor.members.learner.model == "plain"
+        simple = schema.ids == (None,) and len(schema.targets) == 1 and not schema.reading.missing
+        numeric = all(one.name in names and not one.categories for one in schema.past)
+        return cls(schema, predictor, names) if plain and simple and numeric else None
 
     def __call__(self, history: np.ndarray) -> np.ndarray | None:
         """The forecast after `history` [rows, columns], or None if it is short or has a value that is not finite."""
         if len(history) < self.window or not math.isfinite(history.sum()):
             return None
-        scaled = ((history[-self.window :] - self.centers) / self.scales).astype(np.float32)
-        return np.asarray(self.compiled(scaled)) * self.scale + self.center
+        window = history[-self.window :] if self.places is None else history[-self.window :].take(self.places, 1)
+        scaled = np.minimum(np.maximum((window - self.centers) / self.scales, self.low), self.high)
+        return self.network(scaled[::-1]) * self.scale + self.center
