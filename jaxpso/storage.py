@@ -7,6 +7,7 @@ the classes that the caller lists, so it runs no code from the folder.
 import contextlib
 import dataclasses
 import datetime
+import importlib
 import json
 import math
 import os
@@ -16,12 +17,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
 FORMAT = 1
 MANIFEST = "jaxpso.json"
 PREFIX = "arrays-"
+CHECKPOINTS = "jaxpso-checkpoints"  # a search keeps this folder beside its result
 PathLike = str | os.PathLike[str]
 
 
@@ -29,11 +32,15 @@ class Unsaved(str):
     """The name of a function or class that was among the saved values. Code itself is never saved."""
 
 
+class NewerFormatError(ValueError):
+    """A save that a later jaxpso made, which must not be taken for a damaged one."""
+
+
 def check_writable(path: PathLike) -> Path:
     """The absolute path, if it is new, an empty folder, or a folder that jaxpso saved."""
     folder = Path(path).expanduser().resolve()
     if folder.is_dir():
-        foreign = [entry for entry in folder.iterdir() if not entry.name.startswith(PREFIX)]
+        foreign = [entry for entry in folder.iterdir() if not entry.name.startswith((PREFIX, CHECKPOINTS))]
         if foreign and not (folder / MANIFEST).is_file():
             raise ValueError(f"{path} holds other files, such as {foreign[0].name!r}. Save to a new folder.")
         if (folder / MANIFEST).is_file():
@@ -46,8 +53,13 @@ def check_writable(path: PathLike) -> Path:
     return folder
 
 
-def save(value: Any, path: PathLike) -> None:
-    """Save `value`. An earlier save in the same folder stays whole until the manifest is swapped."""
+def save(value: Any, path: PathLike, *, note: Any = None) -> None:
+    """Save `value`. An earlier save in the same folder stays whole until the manifest is swapped.
+
+    A `note` is JSON that can be read without loading the value. Of several processes, only the first writes.
+    """
+    if jax.process_index():
+        return
     folder = check_writable(path)
     arrays: dict[str, np.ndarray] = {}
     tree = _encode(value, arrays)
@@ -58,9 +70,11 @@ def save(value: Any, path: PathLike) -> None:
         staging.chmod(folder.stat().st_mode)
         with _checkpointer() as checkpointer:
             checkpointer.save(staging / "orbax", {"format": np.array([FORMAT]), **arrays})
+        (staging / "orbax" / "commit_success.txt").write_text("")  # Orbax puts this machine's path in it
         shapes = {name: [array.shape, array.dtype.name] for name, array in arrays.items()}
+        manifest = {"format": FORMAT, "arrays": staging.name, "shapes": shapes, "value": tree, "note": note}
         with open(staging / MANIFEST, "w", encoding="utf-8") as file:
-            json.dump({"format": FORMAT, "arrays": staging.name, "shapes": shapes, "value": tree}, file)
+            file.write(json.dumps(manifest))
             file.flush()
             os.fsync(file.fileno())
     except BaseException:
@@ -84,6 +98,30 @@ def load(path: PathLike, classes: Mapping[str, Callable[..., Any]]) -> Any:
         raise ValueError(f"{path} is damaged and cannot be loaded: {str(error)[:200]}") from error
 
 
+def note(folder: Path) -> Any:
+    """The note of the save in a folder, or None if there is none that can be read."""
+    return _readable(folder).get("note")
+
+
+def tidy(folder: Path) -> None:
+    """Clear away what a killed or damaged save left, in a folder that is jaxpso's and that nobody is writing to."""
+    kept = _readable(folder).get("arrays")
+    if not kept:
+        (folder / MANIFEST).unlink(missing_ok=True)
+    for entry in folder.glob(f"{PREFIX}{'?' * 8}"):
+        if entry.name != kept:
+            shutil.rmtree(entry, ignore_errors=True)
+
+
+def _readable(folder: Path) -> dict[str, Any]:
+    try:
+        return _manifest(folder)
+    except NewerFormatError:
+        raise
+    except ValueError:
+        return {}
+
+
 def _manifest(folder: Path) -> dict[str, Any]:
     if not (folder / MANIFEST).is_file():
         raise ValueError(f"{folder} holds no saved result: it has no {MANIFEST}. Give the folder passed to save.")
@@ -97,17 +135,23 @@ def _manifest(folder: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{folder / MANIFEST} is damaged, or was not written by jaxpso.") from error
     if newer:
-        raise ValueError(
+        raise NewerFormatError(
             f"{folder} has format {manifest['format']}, and this jaxpso reads up to {FORMAT}. Upgrade jaxpso."
         )
     return manifest
 
 
+def orbax() -> Any:
+    """Orbax, which is slow to import, and which most calls never need."""
+    return importlib.import_module("orbax.checkpoint")
+
+
 @contextlib.contextmanager
 def _checkpointer() -> Iterator[Any]:
-    import orbax.checkpoint as ocp  # slow to import, and most calls never save
-
-    with ocp.StandardCheckpointer() as checkpointer:
+    """Works in this process alone. By default Orbax would wait for every other."""
+    own = jax.process_index()
+    alone = orbax().options.MultiprocessingOptions(primary_host=own, active_processes={own})
+    with orbax().StandardCheckpointer(multiprocessing_options=alone) as checkpointer:
         yield checkpointer
         checkpointer.wait_until_finished()
 

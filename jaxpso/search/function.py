@@ -1,5 +1,6 @@
 """A JAX function as a problem for the swarm."""
 
+import functools
 import inspect
 from typing import Any
 
@@ -7,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxpso import hashing
-from jaxpso.search import pure
+from jaxpso.search import fingerprint, pure
 from jaxpso.search.problem import Problem, Scores
 from jaxpso.space import Space, is_dimension
 from jaxpso.training import devices
@@ -31,9 +32,12 @@ class FunctionProblem(Problem):
                 "The function must take two arguments, f(params, key), even if it ignores the key."
             ) from None
         self.maximize, self._seed, self._repeats = maximize, seed, repeats
-        self._values = devices.sharded(
-            lambda x, seeds: pure.values(f, self.space, x, seeds), devices.resolve(device_list)
-        )
+        self._batch = functools.partial(pure.values, f, self.space)
+        self._values = devices.sharded(self._batch, devices.resolve(device_list))
+
+    def settings(self) -> dict[str, str]:
+        one = np.zeros((1, self.space.size), np.float32), np.zeros(1, np.uint32)
+        return fingerprint.describe({"problem": "function"}) | fingerprint.code(self._batch, *one)
 
     def columns(self, positions: np.ndarray) -> dict[str, Any]:
         space, columns = self.space, {}

@@ -1,15 +1,20 @@
 """The host loop: ask, score, tell, until a rule says stop."""
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxpso.pso import PSO, Swarm
+from jaxpso.search.directory import Directory
+from jaxpso.search.halt import Halt
 from jaxpso.search.problem import Problem, Scores
+from jaxpso.training import hosts
 
 FINALISTS = 4
 
@@ -46,7 +51,7 @@ class Stopping:
     stagnation: float = math.inf
     target_value: float | None = None
     started: float = 0.0
-    deadline: float = math.inf
+    halt: Halt = dataclasses.field(default_factory=Halt)
 
 
 class History(NamedTuple):
@@ -57,42 +62,63 @@ class History(NamedTuple):
     stop_reason: str
 
 
-def search(problem: Problem, pso: PSO, swarm: Swarm, stopping: Stopping, callbacks: Sequence[Callback]) -> History:
-    positions, scores = [], []
-    best, best_position, best_value, improved = math.inf, None, math.nan, 0
+def search(
+    problem: Problem, pso: PSO, swarm: Swarm, stopping: Stopping, callbacks: Sequence[Callback], directory: Directory
+) -> History:
+    """Iterations that the directory holds are told to the swarm again, but neither scored nor called back."""
+    positions, scores, saved = [], [], directory.past.iterations
+    best, best_position, best_value, improved, last_saved = math.inf, None, math.nan, 0, max(saved, default=0)
     target = -math.inf if stopping.target_value is None else problem.fitness(stopping.target_value)
     for iteration in range(stopping.iterations):
-        positions.append(np.asarray(pso.ask(swarm)))
-        scores.append(problem.score(positions[-1], iteration))
-        fitness = problem.fitness(scores[-1].value)
+        if iteration in saved:
+            (position, scored), cut = saved[iteration], False
+            swarm = swarm._replace(position=jnp.asarray(position))  # other devices may have rounded otherwise
+        else:
+            position = np.asarray(pso.ask(swarm))
+            scored = problem.score(position, iteration)
+            # An iteration that was cut short counts for this call, but a later call must run it in full.
+            if not (cut := stopping.halt.agree()[1]):
+                directory.add(iteration, position, scored, problem.epoch_budget)
+        positions.append(position)
+        scores.append(scored)
+        fitness = problem.fitness(scored.value)
         swarm = pso.tell(swarm, fitness)
         if fitness[leader := fitness.argmin()] < best:
-            best, best_position, best_value = (
-                fitness[leader],
-                positions[-1][leader],
-                float(scores[-1].value[leader]),
-            )
-            improved = iteration
+            best, improved = fitness[leader], iteration
+            best_position, best_value = position[leader], float(scored.value[leader])
+        if iteration in saved and iteration < last_saved:
+            continue
 
-        asked = False
-        if callbacks:
+        told = None
+        if callbacks and iteration not in saved:
             params = None if best_position is None else problem.params(best_position)
-            told = Iteration(
-                iteration, scores[-1].value, best_value, params, time.monotonic() - stopping.started, swarm
-            )
-            answers = [callback(told) for callback in callbacks]
-            asked = any(answer is True or answer is np.True_ for answer in answers)
-        reasons = {
-            "callback": asked,
-            "target": best <= target,
-            "timeout": time.monotonic() > stopping.deadline,
-            "iterations": iteration + 1 == stopping.iterations,
-            "stagnation": iteration - improved >= stopping.stagnation,
-        }
-        if any(reasons.values()):
+            told = Iteration(iteration, scored.value, best_value, params, time.monotonic() - stopping.started, swarm)
+        asked = any(hosts.each(functools.partial(_call_back, callbacks if told else (), told, stopping.halt)))
+        halted = stopping.halt.agree()[0]
+        reasons = [
+            (halted, cut),
+            ("callback", asked),
+            ("target", best <= target),
+            ("iterations", iteration + 1 == stopping.iterations),
+            ("stagnation", iteration - improved >= stopping.stagnation),
+            (halted, True),
+        ]
+        if reason := next(reason for reason, holds in reasons if holds):
             break
-    stacked = Scores(*(None if parts[0] is None else np.stack(parts) for parts in zip(*scores, strict=True)))  # type: ignore[arg-type]
-    return History(np.stack(positions), stacked, next(reason for reason, holds in reasons.items() if holds))
+    assert reason
+    return History(np.stack(positions), Scores.stack(scores), reason)
+
+
+def _call_back(callbacks: Sequence[Callback], told: Any, halt: Halt) -> bool:
+    """Whether a callback asks to stop."""
+    try:
+        answers = [callback(told) for callback in callbacks]
+    except KeyboardInterrupt:
+        if halt.interrupted:
+            raise
+        halt.interrupt()
+        return False
+    return any(answer is True or answer is np.True_ for answer in answers)
 
 
 def rank(problem: Problem, history: History) -> tuple[np.ndarray, float]:

@@ -1,24 +1,35 @@
 """The one call: search a problem's space, and return a tested result."""
 
+import contextlib
+import dataclasses
 import inspect
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from jaxpso import checks, hashing
+from jaxpso import __version__, checks, hashing, storage
 from jaxpso.pso import PSO
-from jaxpso.search import loop
+from jaxpso.search import fingerprint, loop
+from jaxpso.search.directory import Directory, Place, opened
 from jaxpso.search.function import FunctionProblem
 from jaxpso.search.loop import Callback, History, Iteration, Stopping
 from jaxpso.search.problem import Problem
 from jaxpso.search.result import OWN_COLUMNS, Result
+from jaxpso.training import hosts
 
 MAX_PARTICLES = 1_000_000
+MAX_NUMBERS = 10**9  # in the record of the trials
+TRIAL_NUMBERS = 10  # in each trial's record, beside its position
+LEAST_RECORD = 10  # iterations' worth of numbers that the swarm itself takes
+GRACE = 3.0  # seconds of final training after a signal
 SEARCH_SHARE, FINALISTS_SHARE, TRAINING_SHARE = 0.5, 0.6, 0.85  # of the timeout, at which each must end
 
 
@@ -37,6 +48,7 @@ def optimize(
     stagnation: int | None = None,
     target_value: float | None = None,
     timeout: float | None = None,
+    directory: Place = None,
     progress: bool | None = None,
     callbacks: Sequence[Callback] | Callback = (),
     devices: Any = None,
@@ -61,6 +73,9 @@ def optimize(
         stagnation: Stop after this many iterations without a better value.
         target_value: Stop at a value this good.
         timeout: Seconds for the whole call, of which the search gets about half.
+        directory: A folder for checkpoints and the result. The same call again resumes from it, and more
+            `iterations` extend the search. It may also be a function that names a folder, given a digest
+            of the data and the settings.
         progress: Show a progress bar. None shows it in a terminal or a notebook.
         callbacks: Functions that get an `Iteration` after each iteration, and may return True to stop.
         devices: How many devices to shard the swarm over, or which. None takes them all.
@@ -73,11 +88,15 @@ def optimize(
         stagnation=math.inf if stagnation is None else checks.whole("stagnation", stagnation, 1),
         target_value=None if target_value is None else checks.number("target_value", target_value),
         started=started,
-        deadline=started + SEARCH_SHARE * seconds,
     )
+    recorded = stopping.iterations if timeout is None else 0  # with a timeout, iterations may stand for "no end"
+    _check_size(particles, recorded, 1)
     repeats, callbacks = checks.whole("repeats", repeats, 1, 1000), _callbacks(callbacks)
     if not isinstance(pso, PSO | None):
         raise ValueError(f"pso must be a jaxpso.PSO, got {pso!r}.")
+    if not (isinstance(directory, str | os.PathLike | None) or callable(directory)) or directory == "":
+        raise ValueError(f"directory must be the path of a folder, got {directory!r}.")
+    checks.whole("particles times repeats", particles * repeats, 1, MAX_PARTICLES)
     shared: dict[str, Any] = {"seed": seed, "repeats": repeats, "device_list": devices}
     posed: Problem
     if callable(problem):
@@ -94,40 +113,93 @@ def optimize(
             **shared,
         )
         pso = pso or PSO()
+    _check_size(particles, recorded, posed.space.size)
     start = [start] if isinstance(start, dict) else start
     given = np.reshape([posed.space.encode(params) for params in start], (len(start), posed.space.size))
     key = hashing.to_key(hashing.derive(seed))
     swarm = pso.init(key, particles=particles, dimensions=posed.space.size, iterations=iterations, start=given)
 
-    with tqdm(
-        total=iterations,
-        desc="Searching",
-        unit="iteration",
-        disable=None if progress is None else not progress,
-    ) as bar:
-        posed.stop_at(stopping.deadline)
-        posed.prepare()
-        history = loop.search(
-            posed, pso, swarm, stopping, callbacks if bar.disable else [_reporter(bar, posed), *callbacks]
+    def settings() -> fingerprint.Settings:
+        own = {"particles": particles, "seed": seed, "repeats": repeats, "halving": bool(halving), "pso": pso}
+        own |= {
+            "space": [posed.space.names, posed.space.leaves],
+            "start": given.tolist(),
+            "maximize": bool(posed.maximize),
+        }
+        own |= {"jaxpso's version": __version__, "jax_enable_x64": bool(jax.enable_x64.value)}
+        return fingerprint.describe(own) | posed.settings()
+
+    halt = stopping.halt
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(opened(directory, settings, stopping.iterations))
+        past = folder.past
+        hidden = True if jax.process_index() else None if progress is None else not progress
+        bar = stack.enter_context(
+            tqdm(total=iterations, initial=len(past.iterations), desc="Searching", unit="iteration", disable=hidden)
         )
+        halt.deadline = started + SEARCH_SHARE * seconds
+        posed.stop_when(halt)
+        if past.iterations:
+            posed.epoch_budget = past.epoch_budget
+        else:
+            posed.prepare()
+        stack.enter_context(halt.on_signals())  # until now there was nothing to keep
+        swarm = swarm._replace(iterations=jnp.int32(past.schedule))
+        callbacks = callbacks if bar.disable else [_reporter(bar, posed), *callbacks]
+        history = loop.search(posed, pso, swarm, stopping, callbacks, folder)
         bar.set_description("Training the best")
-        posed.stop_at(started + FINALISTS_SHARE * seconds)
-        ranked, best_value = loop.rank(posed, history)
-        posed.stop_at(started + TRAINING_SHARE * seconds)
-        conclusion = posed.conclude(ranked)
+        result = _earlier(posed, history, folder) or _conclude(posed, history, folder, stopping, seconds)
         bar.set_description("Done")
-    return Result(
-        best_params=posed.params(ranked[0]),
+    return result
+
+
+def _check_size(particles: int, iterations: int, dimensions: int) -> None:
+    numbers = particles * max(iterations, LEAST_RECORD) * (dimensions + TRIAL_NUMBERS)
+    if numbers > MAX_NUMBERS:
+        raise ValueError(
+            f"The search would record {numbers:,} numbers or more, particles x iterations x (dimensions + "
+            f"{TRIAL_NUMBERS}); the limit is {MAX_NUMBERS:,}. Take fewer particles or iterations."
+        )
+
+
+def _earlier(problem: Problem, history: History, folder: Directory) -> Result | None:
+    """The result that an earlier call made of the same history, if every process can load it whole."""
+    past, result = folder.past, None
+    if not past.concluded == len(past.iterations) == len(history.positions):
+        return None
+    with contextlib.suppress(ValueError):
+        saved = problem.reload(folder.path)
+        # A function among the parameters is saved only by its name.
+        if not any(isinstance(leaf, storage.Unsaved) for leaf in jax.tree.leaves(saved.best_params)):
+            again = {"best_params": problem.params(past.winner), "trials": _trials(problem, history)}
+            result = dataclasses.replace(saved, stop_reason=history.stop_reason, **again)
+    return result if all(hosts.each(lambda: result is not None)) else None
+
+
+def _conclude(problem: Problem, history: History, folder: Directory, stopping: Stopping, seconds: float) -> Result:
+    """Choose the winner, train it, and save the result."""
+    halt = stopping.halt
+    halt.deadline = stopping.started + FINALISTS_SHARE * seconds
+    ranked, best_value = loop.rank(problem, history)
+    halt.deadline, halt.grace = stopping.started + TRAINING_SHARE * seconds, GRACE
+    conclusion = problem.conclude(ranked)
+    halted, cut = halt.agree()
+    result = Result(
+        best_params=problem.params(ranked[0]),
         best_value=best_value,
-        metric=posed.metric,
-        maximize=posed.maximize,
-        trials=_trials(posed, history),
-        stop_reason=history.stop_reason,
-        elapsed=time.monotonic() - started,
-        notes=posed.notes,
-        epoch_budget=posed.epoch_budget,
+        metric=problem.metric,
+        maximize=problem.maximize,
+        trials=_trials(problem, history),
+        stop_reason="interrupted" if cut and halted == "interrupted" else history.stop_reason,
+        elapsed=time.monotonic() - stopping.started,
+        notes=problem.notes,
+        epoch_budget=problem.epoch_budget,
         conclusion=conclusion,
     )
+    # A model that was trained in haste must not replace one that was trained in full.
+    if not (cut and halted == "interrupted" and folder.past.concluded):
+        folder.conclude(result, 0 if cut else len(history.positions), ranked[0])
+    return result
 
 
 def _tuning(problem: Any, options: dict[str, Any], space: Any, **settings: Any) -> Problem:

@@ -1,11 +1,14 @@
 """What the search loop minimises."""
 
 import abc
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jaxpso import storage
 from jaxpso.search.budget import EpochBudget
+from jaxpso.search.result import Result
 from jaxpso.space import Space
 
 if TYPE_CHECKING:
@@ -18,6 +21,11 @@ class Scores(NamedTuple):
     value: np.ndarray  # in the problem's own terms; not finite where there is none
     status: np.ndarray  # "ok", "diverged", "pruned" or "interrupted"
     epochs: np.ndarray | None = None
+
+    @classmethod
+    def stack(cls, several: Sequence["Scores"]) -> "Scores":
+        value, status, epochs = zip(*several, strict=True)
+        return cls(np.stack(value), np.stack(status), None if epochs[0] is None else np.stack(epochs))
 
 
 def fitness(value: Any, maximize: bool) -> np.ndarray:
@@ -62,8 +70,16 @@ class Problem(abc.ABC):
     def rescore(self, positions: np.ndarray, round: int) -> np.ndarray:
         """Mean values over several seeds that no iteration and no other `round` uses."""
 
-    def stop_at(self, deadline: float) -> None:  # noqa: B027
-        """Cut short any scoring that runs past this time on the monotonic clock."""
+    @abc.abstractmethod
+    def settings(self) -> dict[str, str]:
+        """The data, options and code that decide the scores, as a fingerprint."""
+
+    def stop_when(self, halt: Callable[[], bool]) -> None:  # noqa: B027
+        """Cut short any scoring from the time that `halt` returns True."""
+
+    def reload(self, path: Any) -> Any:
+        """The result of this problem that was saved at `path`."""
+        return storage.load(path, {"Result": Result})
 
     def conclude(self, ranked: np.ndarray) -> "Conclusion | None":
         """Make the final model, if there is one, from positions with the best first."""

@@ -22,6 +22,7 @@ _REASONS = {
     "stagnation": "stopped when the best value no longer improved",
     "target": "stopped at target_value",
     "timeout": "stopped at its share of timeout",
+    "interrupted": "was interrupted",
     "callback": "was stopped by a callback",
 }
 # The columns of trials. A parameter with one of these names gains a "_".
@@ -41,7 +42,7 @@ class Result:
         metric: The name of that score.
         maximize: Whether a higher score is better.
         trials: A row for each evaluation: iteration, particle, each parameter, value and status.
-        stop_reason: "iterations", "stagnation", "target", "timeout" or "callback".
+        stop_reason: "iterations", "stagnation", "target", "timeout", "interrupted" or "callback".
         elapsed: Seconds that the call took.
         notes: What was understood and repaired in the data.
         epoch_budget: How the epochs were chosen, if the task left that to the search.

@@ -1,24 +1,27 @@
 """A task as a problem for the swarm: positions become trials, and trials become scores."""
 
 import functools
-import time
-from collections.abc import Iterator, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxpso import checks, hashing
-from jaxpso.search import budget
+from jaxpso.search import budget, fingerprint, saved
 from jaxpso.search.problem import Problem, Scores
 from jaxpso.space import Choice, Float, Space
 from jaxpso.tasks.base import Conclusion, Params, Seeds, Task
-from jaxpso.training import Outcome, Runner, Trial, devices
+from jaxpso.training import Outcome, Runner, Trial, devices, hosts
+from jaxpso.training.trainer import Trainer
 
 FRESH_SEEDS = 3
 PLANNED_ITERATIONS = 8  # a constant, so that a longer search compiles no more and begins the same
 PLANNED_SAMPLE = 200
 RANKED = 300
 BUDGET_PARTICLES = 16
+DATA = "the data or how it is prepared"
 SEARCH, FRESH = 0, 1  # streams of seeds
 
 
@@ -76,6 +79,7 @@ class Tuning(Problem):
             devices.resolve(device_list),
         )
         self.metric, self.maximize, self.notes = task.metric, task.maximize, task.notes
+        self._halt: Callable[[], bool] = lambda: False
 
     @functools.cached_property
     def sample(self) -> list[list[Trial]]:
@@ -88,9 +92,30 @@ class Tuning(Problem):
     def runner(self) -> Runner:
         count = self.particles * self.repeats * len(self.sample[0]) * PLANNED_ITERATIONS
         sample = [trial for folds in self.sample for trial in folds]
-        return Runner(self.task.data(), sample, count=count, devices=self.devices)
+        return Runner(self.task.data(), sample, count=count, devices=self.devices, should_stop=self._halt)
+
+    def settings(self) -> dict[str, str]:
+        task, custom = self.task, self.task.custom
+        held = {name.lstrip("_"): value for name, value in fingerprint.fields(task).items()}
+        own = {"model": custom.model, "optimizer": custom.optimizer, "loss": custom.loss, "metric": custom.metric}
+        options = {name: held.pop(name) for name in inspect.signature(type(task)).parameters if name in held}
+        options |= {name: value for name, value in own.items() if value is not None} | {"static": custom.static}
+        data = {name: value for name, value in held.items() if name not in ("custom", "notes")}
+        settings = fingerprint.describe({"problem": type(task).__name__, **options, DATA: data})
+        if any(value is not None for value in own.values()):
+            learner, lane = task.trials(self.params(np.full(self.space.size, 0.5)), Seeds.of(0))[0]
+            trainer, lanes = (
+                Trainer(learner, learner.whole_batch or 2),
+                jax.tree.map(lambda leaf: leaf[None], lane.as_arrays()),
+            )
+            settings |= fingerprint.code(lambda d, x: trainer.advance(d, x, trainer.start(d, x), 1), task.data(), lanes)
+        return settings
+
+    def reload(self, path: Any) -> Any:
+        return saved.load(path, model=self.task.custom.model)
 
     def prepare(self) -> None:
+        self.runner  # noqa: B018 - the data and the plan are made now
         if self.task.epoch_rule:
             self.epoch_budget = budget.choose(self._scores_by_epoch(), to_the_end=self.task.epoch_rule == "auto")
 
@@ -111,8 +136,8 @@ class Tuning(Problem):
         rows = [self.params(position) for position in positions]
         return {name: [row[name] for row in rows] for name in rows[0]}
 
-    def stop_at(self, deadline: float) -> None:
-        self.runner.should_stop = lambda: time.monotonic() > deadline
+    def stop_when(self, halt: Callable[[], bool]) -> None:
+        self._halt = halt
 
     def score(self, positions: np.ndarray, iteration: int) -> Scores:
         # Every trial of a search sees the examples in one order, so that luck in the order cancels out.
@@ -150,7 +175,7 @@ class Tuning(Problem):
         alive, width = list(range(len(groups))), len(groups[0])
         for rung in rungs:
             if outcomes:
-                if self.runner.should_stop():
+                if any(hosts.each(self._halt)):
                     break
                 alive = sorted(alive, key=lambda i: _mean_score(outcomes[i]))[: (len(alive) + 1) // 2]
             trials = [Trial(learner, lane._replace(epochs=rung)) for i in alive for learner, lane in groups[i]]

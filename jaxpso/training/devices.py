@@ -1,6 +1,7 @@
 """Compiled trainers on devices. This is the only user of `pmap`."""
 
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ import jax
 import numpy as np
 
 from jaxpso import checks
+from jaxpso.training import hosts
 from jaxpso.training.learner import Lane
 from jaxpso.training.trainer import Trainer
 
@@ -17,15 +19,17 @@ Devices = tuple[Any, ...]
 
 
 def resolve(devices: int | Sequence[Any] | None) -> Devices:
-    """The devices that the option names: all of this host's, the first few, or a list."""
+    """This host's devices that the option names: all, the first few, or those in a list."""
     local = jax.local_devices()
     if devices is None:
         return tuple(local)
     if not isinstance(devices, Sequence):
         return tuple(local[: checks.whole("devices", devices, 1, len(local))])
-    if not devices or not all(isinstance(device, jax.Device) for device in devices):
+    listed = all(isinstance(device, jax.Device) for device in devices)
+    own = [device for device in devices if listed and device.process_index == jax.process_index()]
+    if not own:
         raise ValueError(f"devices must be a count or a list from jax.local_devices(), got {devices!r}.")
-    return tuple(devices)
+    return tuple(dict.fromkeys(own))
 
 
 def workers(devices: Devices) -> int:
@@ -50,17 +54,48 @@ def replicate(data: Any, devices: Devices) -> Any:
     return jax.tree.map(place, data)
 
 
+def halved(width: int, error: Exception) -> int:
+    """The lanes on a device to try next, if `error` says that `width` took too much memory. Any other is raised."""
+    if not (isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error)):
+        raise error
+    if width == 1:
+        raise ValueError(
+            "One particle alone does not fit in the device's memory. Narrow the space to smaller models, windows "
+            "or batches, or end other programs on the device."
+        ) from error
+    return (width + 1) // 2
+
+
 def sharded(function: Callable[..., jax.Array], devices: Devices) -> Callable[..., np.ndarray]:
-    """Compile a function of batches, to run on any number of rows divided among the devices."""
-    if len(devices) == 1:
-        compiled = jax.jit(function, out_shardings=jax.sharding.SingleDeviceSharding(devices[0]))
-        return lambda *batches: np.asarray(compiled(*batches))
-    mapped = jax.pmap(function, devices=devices)
+    """Compile a function of batches, to run on any number of rows: divided among hosts and devices, and in parts."""
+    count, widths = len(devices), dict[int, int]()
+    if count == 1:
+        alone = jax.sharding.SingleDeviceSharding(devices[0])
+        mapped: Any = jax.jit(lambda *parts: function(*(part[0] for part in parts))[None], out_shardings=alone)
+    else:
+        mapped = jax.pmap(function, devices=devices)
+
+    def fitting(batches: Sequence[np.ndarray], width: int) -> int:
+        shapes = [jax.ShapeDtypeStruct((count, width, *batch.shape[1:]), batch.dtype) for batch in batches]
+        parts = math.ceil(mapped.lower(*shapes).compile().memory_analysis().temp_size_in_bytes / memory(devices))
+        return fitting(batches, math.ceil(width / parts)) if parts > 1 and width > 1 else width
+
+    def run(batches: Sequence[np.ndarray]) -> np.ndarray:
+        rows = len(batches[0])
+        while True:
+            try:
+                widths[rows] = widths.get(rows) or fitting(batches, math.ceil(rows / count))
+                padded = np.minimum(np.arange(rows + -rows % (count * widths[rows])), rows - 1)
+                parts = padded.reshape(-1, count, widths[rows])
+                return np.concatenate([np.asarray(mapped(*(b[part] for b in batches))).ravel() for part in parts])[
+                    :rows
+                ]
+            except Exception as error:
+                widths[rows] = halved(widths.get(rows) or math.ceil(rows / count), error)
 
     def call(*batches: np.ndarray) -> np.ndarray:
-        rows = len(batches[0])
-        dealt = np.minimum(np.arange(rows + -rows % len(devices)), rows - 1).reshape(len(devices), -1)
-        return np.concatenate(np.asarray(mapped(*(batch[dealt] for batch in batches))))[:rows]
+        own = [np.array_split(batch, jax.process_count())[jax.process_index()] for batch in batches]
+        return np.concatenate(hosts.each(lambda: run(own) if len(own[0]) else np.empty(0, np.float32)))
 
     return call
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,12 +13,13 @@ import jax
 import numpy as np
 
 from jaxpso.training import devices as placing
+from jaxpso.training import hosts
 from jaxpso.training.learner import Lane, Trial
 from jaxpso.training.plan import Plan, example_seconds, seconds
 from jaxpso.training.trainer import State, Trainer, active
 
 SECONDS_PER_CALL = 0.5  # between chances to stop
-ACCELERATOR_STEPS = 5_000
+ACCELERATOR_STEPS = 50  # in a tile's first call; the clock sets the rest, and changes no result
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Runner:
         count: About how many trials will come.
         devices: The devices to shard over.
         tiled: Overrides the choice between a CPU's plan and an accelerator's.
+        should_stop: Asked about twice a second. Each process has its own answer.
     """
 
     def __init__(
@@ -63,13 +66,15 @@ class Runner:
         count: int,
         devices: Any = None,
         tiled: bool | None = None,
+        should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
         self.devices = placing.resolve(devices)
         self.workers = placing.workers(self.devices)
         tiled = self.devices[0].platform == "cpu" if tiled is None else tiled
         self.plan = Plan.make(sample, count=count, tiled=tiled)
         self.data = placing.replicate(data, self.devices)
-        self.should_stop: Callable[[], bool] = lambda: False
+        self.should_stop = should_stop
+        self._widest: dict[Trainer, int] = {}  # lanes on a device, where more have run out of memory
 
     def use(self, data: Any) -> None:
         """Train on other data from now on. Data of the same shapes reuses the programs."""
@@ -86,36 +91,47 @@ class Runner:
         """Train every trial to its end, or until `should_stop`.
 
         `keep` returns the states, and `resume` goes on from kept ones. The first `essential` trials
-        do not stop before they have a score.
+        do not stop before they have a score. Each process trains its share, and gets every outcome.
         """
-        outcomes = list(resume or [Outcome()] * len(trials))
-        abandoned = threading.Event()
+        earlier, trainers = list(resume or [Outcome()] * len(trials)), list(map(self.plan.assign, trials))
+        costs = list(map(seconds, trainers, trials))
 
-        def run(trainer: Trainer, width: int, members: list[int]) -> None:
-            states = [outcomes[i].state for i in members] if resume else None
-            lanes = [trials[i].lane for i in members]
+        def train_share(share: list[int]) -> list[Outcome]:
+            outcomes, abandoned = earlier.copy(), threading.Event()
 
-            def stopping(scored: bool) -> bool:
-                return abandoned.is_set() or (self.should_stop() and (scored or min(members) >= essential))
+            def run(trainer: Trainer, width: int, members: list[int]) -> None:
+                def stopping(scored: bool) -> bool:
+                    return abandoned.is_set() or ((scored or min(part) >= essential) and self.should_stop())
 
-            ended = self._run(trainer, width, lanes, states, keep, stopping)
-            for index, outcome in zip(members, ended, strict=False):
-                outcomes[index] = outcome
+                while members:
+                    width = min(width, self._widest.get(trainer, width))
+                    part = members[: width * len(self.devices)]
+                    states = [earlier[i].state for i in part] if resume else None
+                    try:
+                        ended = self._run(trainer, width, [trials[i].lane for i in part], states, keep, stopping)
+                    except Exception as error:
+                        self._widest[trainer] = placing.halved(width, error)
+                        continue
+                    members = members[len(part) :]
+                    for index, outcome in zip(part, ended, strict=False):
+                        outcomes[index] = outcome
 
-        with ThreadPoolExecutor(self.workers) as pool:
-            try:
-                for job in [pool.submit(run, *tile) for tile in self._tiles(trials)]:
-                    job.result()
-            finally:
-                abandoned.set()
-        return outcomes
+            with ThreadPoolExecutor(self.workers) as pool:
+                try:
+                    tiles = self._tiles([(trainers[i], costs[i], i) for i in share])
+                    for job in [pool.submit(run, *tile) for tile in tiles]:
+                        job.result()
+                finally:
+                    abandoned.set()
+            return [outcomes[i] for i in share]
 
-    def _tiles(self, trials: Sequence[Trial]) -> list[tuple[Trainer, int, list[int]]]:
-        """Each dispatch's trainer, lanes on a device, and trials."""
+        return hosts.divide(costs, train_share)
+
+    def _tiles(self, share: Sequence[tuple[Trainer, float, int]]) -> list[tuple[Trainer, int, list[int]]]:
+        """Each dispatch's trainer, lanes on a device, and trials, from each trial's trainer, cost and index."""
         groups = defaultdict(list)
-        for index, trial in enumerate(trials):
-            trainer = self.plan.assign(trial)
-            groups[trainer].append((seconds(trainer, trial), index))
+        for trainer, cost, index in share:
+            groups[trainer].append((cost, index))
         ranked = []
         for trainer, members in groups.items():
             members.sort(reverse=True)
@@ -151,13 +167,15 @@ class Runner:
         lanes = jax.tree.map(deal, *(lane.as_arrays() for lane in padded))
         program = placing.program(trainer, self.devices, self.data, lanes)
         state = jax.tree.map(deal, *states, *states[:1] * idle) if states else program.start(self.data, lanes)
-        steps = np.full(count, self._steps(trainer, members[0]), np.int32)
+        steps = self._steps(trainer, members[0])
         while True:
-            state = program.advance(self.data, lanes, state, steps)
+            began = time.monotonic()
+            state = program.advance(self.data, lanes, state, np.full(count, steps, np.int32))
             record = jax.tree.map(np.array, state.record)
             running = active(lanes, record)
             if not running.any() or stopping(np.isfinite(record.score[running]).all()):
                 break
+            steps = math.ceil(steps * SECONDS_PER_CALL / max(time.monotonic() - began, SECONDS_PER_CALL / 8))
         state = jax.tree.map(np.array, state) if keep else None
         return [_outcome(record, running, state, divmod(i, count)[::-1]) for i in range(len(members))]
 

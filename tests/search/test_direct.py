@@ -47,7 +47,7 @@ def test_the_accelerators_plan_under_pmap_matches_the_tiled_plan_on_any_number_o
         scores = [jaxpso.evaluate(task, configs, devices=count).tolist() for count in (1, 3)]
         for count in 1, 2, 3, 8:
             runner = Runner(task.data(), trials, count=len(trials), devices=count, tiled=False)
-            assert len(runner._tiles(trials)) == 1
+            assert len(runner._tiles([(runner.plan.assign(one), 1, i) for i, one in enumerate(trials)])) == 1
             scores.append([task.value(outcome.score) for outcome in runner.train(trials)])
         print(json.dumps(scores))
     """
