@@ -76,8 +76,8 @@ def sharded(function: Callable[..., jax.Array], devices: Devices) -> Callable[..
         mapped = jax.pmap(function, devices=devices)
 
     def fitting(batches: Sequence[np.ndarray], width: int) -> int:
-        shapes = [jax.ShapeDtypeStruct((count, width, *batch.shape[1:]), batch.dtype) for batch in batches]
-        parts = math.ceil(mapped.lower(*shapes).compile().memory_analysis().temp_size_in_bytes / memory(devices))
+        blank = [np.zeros((count, width, *batch.shape[1:]), batch.dtype) for batch in batches]
+        parts = math.ceil(mapped.lower(*blank).compile().memory_analysis().temp_size_in_bytes / memory(devices))
         return fitting(batches, math.ceil(width / parts)) if parts > 1 and width > 1 else width
 
     def run(batches: Sequence[np.ndarray]) -> np.ndarray:
