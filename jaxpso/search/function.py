@@ -7,9 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpso import hashing
+from jaxpso import hashing, storage
 from jaxpso.search import fingerprint, pure
 from jaxpso.search.problem import Problem, Scores
+from jaxpso.search.result import Result
 from jaxpso.space import Space, is_dimension
 from jaxpso.training import devices
 
@@ -38,6 +39,9 @@ class FunctionProblem(Problem):
     def settings(self) -> dict[str, str]:
         one = np.zeros((1, self.space.size), np.float32), np.zeros(1, np.uint32)
         return fingerprint.describe({"problem": "function"}) | fingerprint.code(self._batch, *one)
+
+    def reload(self, path: Any) -> Any:
+        return storage.load(path, {"Result": Result})
 
     def columns(self, positions: np.ndarray) -> dict[str, Any]:
         space, columns = self.space, {}

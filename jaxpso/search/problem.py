@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jaxpso import storage
 from jaxpso.search.budget import EpochBudget
-from jaxpso.search.result import Result
 from jaxpso.space import Space
 
 if TYPE_CHECKING:
@@ -77,9 +75,9 @@ class Problem(abc.ABC):
     def stop_when(self, halt: Callable[[], bool]) -> None:  # noqa: B027
         """Cut short any scoring from the time that `halt` returns True."""
 
+    @abc.abstractmethod
     def reload(self, path: Any) -> Any:
         """The result of this problem that was saved at `path`."""
-        return storage.load(path, {"Result": Result})
 
     def conclude(self, ranked: np.ndarray) -> "Conclusion | None":
         """Make the final model, if there is one, from positions with the best first."""
