@@ -14,6 +14,12 @@ hypothesis.settings.load_profile("seeded")
 jax.config.update("jax_default_matmul_precision", "highest")  # a GPU would round products to ten bits
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """The commands keep checkpoints in the cache, which must not be the user's."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def hourly():
     """A drifting level, a daily cycle and noise."""

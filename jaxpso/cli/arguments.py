@@ -80,6 +80,7 @@ SEARCH: Flags = {
     "stagnation": {"type": int, "help": "stop after this many iterations without gain"},
     "target_value": {"type": float, "help": "stop at a validation score this good"},
     "timeout": {"type": float, "metavar": "SECONDS", "help": "for the whole command"},
+    "directory": {"metavar": "FOLDER", "help": "keep checkpoints and the result here (in the cache, until the end)"},
     "devices": {"type": int, "help": "how many devices to use (all)"},
     "progress": {**_SWITCH, "help": "show a progress bar (in a terminal)"},
 }

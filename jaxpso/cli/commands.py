@@ -1,7 +1,6 @@
 """What each command does with its options."""
 
 import importlib
-import os
 import sys
 from importlib import resources
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import jaxpso
 from jaxpso import checks
-from jaxpso.cli import output
+from jaxpso.cli import cache, output
 from jaxpso.cli.arguments import FIGURES, FORECAST, value
 
 Options = dict[str, Any]
@@ -23,12 +22,18 @@ def demo(options: Options) -> None:
 
 
 def optimize(options: Options) -> None:
+    directory = options.get("directory")
+    with cache.checkpoints(options):
+        _optimize(options, directory)
+
+
+def _optimize(options: Options, directory: str | None) -> None:
     from jaxpso import storage
 
     file, folder, shown = options.pop("file"), options.pop("save", None), _forecast_options(options)
     if folder:
         storage.check_writable(folder)
-    _check_forecast_options(shown, file, folder)
+    _check_forecast_options(shown, file, folder or directory)
     if "split" in options:
         options["split"] = [value(part) for parts in options["split"] for part in parts.split(",") if part]
     if "space" in options:
@@ -56,10 +61,11 @@ def optimize(options: Options) -> None:
             print(output.to_json(record))
     else:
         _forecast(result.model, None, shown, record)
-    print(
-        f"Saved to {folder}." if folder else "Nothing was saved. To keep a model, add --save FOLDER.",
-        file=sys.stderr,
-    )
+    kept = folder or directory
+    print(f"Saved to {kept}." if kept else "Nothing was saved. To keep a model, add --save FOLDER.", file=sys.stderr)
+    if result.stop_reason == "interrupted":
+        print("To go on with the search, run the same command again.", file=sys.stderr)
+        raise KeyboardInterrupt
 
 
 def predict(options: Options) -> None:
@@ -187,15 +193,12 @@ def _dimension(text: str) -> tuple[str, Any]:
 
 
 def _cache_compilations() -> None:
-    """Keep compiled programs between commands. Whoever can write them can run code, so the folder is private."""
+    """Keep compiled programs between commands."""
     import jax
 
     if jax.config.values["jax_compilation_cache_dir"] or not jax.config.values["jax_enable_compilation_cache"]:
         return
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxpso"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except (OSError, RuntimeError):
-        return  # with no home to write to, the command only compiles again
+    if (folder := cache.folder()) is None:
+        return  # the command only compiles again
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
