@@ -80,10 +80,14 @@ def plain_loop(workload):
 
 
 def tuned_loop(workload):
-    """Seconds and scores with sliced tensors, fused Adam and, on a CPU, a single-threaded process a core."""
-    torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # its first use imports much of PyTorch
-    one = functools.partial(train, workload, tuned=True)
+    """Seconds and scores with sliced tensors and fused Adam."""
     configs = sorted(workload.configs(), key=lambda config: config["batch_size"])  # the longest first
+    return on_every_core(functools.partial(train, workload, tuned=True), configs)
+
+
+def on_every_core(one, configs):
+    """Seconds and scores: on a CPU with a single-threaded process for each core, and on a GPU in turn."""
+    torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # its first use imports much of PyTorch
     started = time.perf_counter()
     if DEVICE == "cpu":
         torch.set_num_threads(1)

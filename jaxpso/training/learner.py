@@ -30,6 +30,11 @@ class Learner(abc.ABC):
         return False
 
     @property
+    def packed(self) -> bool:
+        """Whether to train the weights as one vector, which takes fewer operations but copies them in each pass."""
+        return False
+
+    @property
     def whole_batch(self) -> int | None:
         """A static batch size, for a model whose examples interact, as under batch normalisation."""
         return None

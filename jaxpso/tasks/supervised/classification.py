@@ -161,7 +161,8 @@ class Classification(Supervised):
         labels = pd.factorize(y.iloc[:own, 0], sort=True)[1]
         codes = labels.get_indexer(pd.Index(y.iloc[:, 0]))
         if (codes < 0).any():
-            raise ValueError(f"The test set has the label {y.iloc[codes.argmin(), 0]!r}, which no other example has.")
+            unseen = y.iloc[:, 0].tolist()[codes.argmin()]
+            raise ValueError(f"The test set has the label {unseen!r}, which no other example has. Leave it out.")
         if not 2 <= len(labels) <= max(own // 2, 2):
             raise ValueError(f"y has {len(labels):,} classes in {own:,} examples. For numbers, use Regression.")
         self.classes = np.asarray(labels)
@@ -187,4 +188,4 @@ class Classification(Supervised):
     def _holdout(self, outputs: np.ndarray, y: np.ndarray) -> pd.DataFrame:
         counts = np.zeros((outputs.shape[1],) * 2, int)
         np.add.at(counts, (y, outputs.argmax(1)), 1)
-        return pd.DataFrame(counts, pd.Index(self.classes, name="actual"), pd.Index(self.classes, name="predicted"))
+        return pd.DataFrame(counts, self.classes, self.classes).rename_axis(index="actual", columns="predicted")

@@ -42,12 +42,16 @@ class ImageLearner(SupervisedLearner):
     def averaged(self) -> bool:
         return not self.parts.network
 
+    @property
+    def packed(self) -> bool:
+        return not (self.parts.network or self.parts.optimizer)  # a user's optimiser may work layer by layer
+
     def cost(self) -> tuple[float, float]:
         if self.parts.network:
             return super().cost()
         network = self._network()
         multiply_adds, weights = alexnet.count(self.shape, self._walk(), network.most, self.units, self.outputs)
-        return multiply_adds / 4 + 20 * self.activations(), weights
+        return multiply_adds / 4 + 50 * self.activations(), weights
 
     def activations(self) -> float:
         if self.parts.network:
