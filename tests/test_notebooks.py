@@ -9,6 +9,7 @@ import pytest
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 SMALL = {"particles": 2, "iterations": 1, "final_epochs": 1, "epochs": 1, "swarms": [2], "windows": [], "channels": []}
+SMALL |= {"width": 1 / 32}
 matplotlib.use("agg")
 
 

@@ -32,7 +32,8 @@ def table(frame: pd.DataFrame, digits: int = 5) -> Table:
 def _column(column: pd.Series, digits: int) -> list[str]:
     sizes = column[np.isfinite(column) & (column != 0)].abs()
     power = int(np.floor(np.log10(sizes.median()))) if len(sizes) else 0
-    style = f",.{max(digits - 1 - power, 0)}f" if -5 < power < 12 else f".{digits - 1}e"
+    decimals = max(digits - 1 - power, 0) if (sizes % 1).any() else 0
+    style = f",.{decimals}f" if -5 < power < 12 else f".{digits - 1}e"
     return ["" if pd.isna(value) else format(value, style) for value in column]
 
 
