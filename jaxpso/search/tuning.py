@@ -180,7 +180,8 @@ class Tuning(Problem):
                 alive = sorted(alive, key=lambda i: _mean_score(outcomes[i]))[: (len(alive) + 1) // 2]
             trials = [Trial(learner, lane._replace(epochs=rung)) for i in alive for learner, lane in groups[i]]
             earlier = [outcome for i in alive for outcome in outcomes.get(i, ())]
-            ended = self.runner.train(trials, keep=rung < epochs, resume=earlier, essential=width * first)
+            keep = rung < epochs and self.runner.can_keep(trials)
+            ended = self.runner.train(trials, keep=keep, resume=earlier, essential=width * first)
             outcomes |= {i: ended[place * width :][:width] for place, i in enumerate(alive)}
 
         score = np.array([_mean_score(own) for own in outcomes.values()])

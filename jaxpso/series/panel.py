@@ -109,12 +109,13 @@ class Panel:
 
         With `whole`, only those whose last step also comes before `end` and within the data.
         """
-        rows = np.flatnonzero((self.clock >= start) & (self.clock < end))
-        reach = rows + (self.horizon - 1 if whole else 0)
-        inside = reach < self.ends[self.track[rows]]
-        rows = rows[inside][self.clock[reach[inside]] < end]
-        seen = np.append(0, np.cumsum(self.observed & (self.clock < end)))
-        return rows[(self.age(rows) > 0) & (seen[rows + self.horizon] > seen[rows])]
+        inside, horizon = self.clock < end, self.horizon  # masks take an eighth of the memory of row numbers
+        inside[self.after(self.ends)] = False
+        chosen = inside & (self.clock >= start)
+        chosen[self.starts[:-1]] = False
+        seen = np.cumsum(np.append(False, self.observed & inside), dtype=np.int32)
+        chosen = chosen[:-horizon] & (seen[horizon:-1] > seen[: -horizon - 1])
+        return np.flatnonzero(chosen & inside[horizon - 1 : -1] if whole else chosen)
 
     def before(self, origins: np.ndarray, window: int, season: int = 1) -> np.ndarray:
         """The rows [B, W] before each origin, latest first. A short history repeats its first season."""

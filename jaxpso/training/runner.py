@@ -15,9 +15,10 @@ import numpy as np
 from jaxpso.training import devices as placing
 from jaxpso.training import hosts
 from jaxpso.training.learner import Lane, Trial
-from jaxpso.training.plan import Plan, example_seconds, seconds
+from jaxpso.training.plan import BYTES_PER_WEIGHT, Plan, example_seconds, seconds
 from jaxpso.training.trainer import State, Trainer, active
 
+KEPT_BYTES = 2**31
 SECONDS_PER_CALL = 0.5  # between chances to stop
 ACCELERATOR_STEPS = 50  # in a tile's first call; the clock sets the rest, and changes no result
 
@@ -80,6 +81,10 @@ class Runner:
         """Train on other data from now on. Data of the same shapes reuses the programs."""
         self.data = placing.replicate(data, self.devices)
 
+    def can_keep(self, trials: Sequence[Trial]) -> bool:
+        """Whether the states of these trials are few enough to hold on the host."""
+        return sum(self.plan.assign(trial).learner.cost()[1] for trial in trials) * BYTES_PER_WEIGHT < KEPT_BYTES
+
     def train(
         self,
         trials: Sequence[Trial],
@@ -90,8 +95,9 @@ class Runner:
     ) -> list[Outcome]:
         """Train every trial to its end, or until `should_stop`.
 
-        `keep` returns the states, and `resume` goes on from kept ones. The first `essential` trials
-        do not stop before they have a score. Each process trains its share, and gets every outcome.
+        `keep` returns the states, and `resume` goes on from kept ones; without them, training starts again and
+        comes to the same. The first `essential` trials do not stop before they have a score. Each process trains
+        its share, and gets every outcome.
         """
         earlier, trainers = list(resume or [Outcome()] * len(trials)), list(map(self.plan.assign, trials))
         costs = list(map(seconds, trainers, trials))
@@ -106,7 +112,7 @@ class Runner:
                 while members:
                     width = min(width, self._widest.get(trainer, width))
                     part = members[: width * len(self.devices)]
-                    states = [earlier[i].state for i in part] if resume else None
+                    states = [earlier[i].state for i in part] if earlier[part[0]].state else None
                     try:
                         ended = self._run(trainer, width, [trials[i].lane for i in part], states, keep, stopping)
                     except Exception as error:

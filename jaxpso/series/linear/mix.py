@@ -21,6 +21,7 @@ FITTING_ROWS = 50_000
 SCORED_TERMS = 16_384  # origins times steps, in each fold
 CHUNK_TERMS = 2**22
 THREADS = 4
+THREADED_ROWS = 2**23  # in all threads together, since each holds its own view of the panel
 TAMED = 10  # times the usual error, to which a harder term is scaled down
 ERAS, ERA_ROWS, WANDERING = 8, 125, 0.3
 NEAR = 1.5  # a candidate with more than this many times the least error is left out
@@ -109,7 +110,7 @@ def choose(
         signed = [(seen.restore(ridges[one](inputs), origins) - truth).ravel()[terms] for one in candidates[lens]]
         return np.nan_to_num(np.clip(signed, -1e12, 1e12), nan=1e12).astype(np.float32)
 
-    parts = iter(_side_by_side(errors, [(lens, fold) for lens in candidates for fold in folds]))
+    parts = iter(_side_by_side(panel, errors, [(lens, fold) for lens in candidates for fold in folds]))
     table = np.concatenate([np.concatenate([next(parts) for _ in folds], 1) for _ in candidates])
     # What every candidate gets wildly wrong, such as a sudden shift, must not decide between them.
     difficulty = np.median(np.abs(table), 0)
@@ -127,7 +128,7 @@ def fit(panel: Panel, tracks: np.ndarray, menu: Menu, recipe: Recipe, cut: float
         seen, ridges = _fit_lens(panel, tracks, menu, lens, list(shares), cut, FITTING_ROWS)
         return seen.view, Ridge.mean([ridges[s] for s in shares], list(shares.values())), sum(shares.values())
 
-    views, ridges, shares = zip(*_side_by_side(one, recipe.items()), strict=True)
+    views, ridges, shares = zip(*_side_by_side(panel, one, recipe.items()), strict=True)
     reads_covariates = any(len(ridge.extras) > 2 for ridge in ridges)
     return Linear(views, ridges, shares, menu.season, menu.covariate_lags(panel) * reads_covariates)
 
@@ -153,8 +154,7 @@ def _own(panel: Panel, tracks: np.ndarray, origins: np.ndarray) -> np.ndarray:
 def _fit_lens(
     panel: Panel, tracks: np.ndarray, menu: Menu, lens: Lens, settings: list[Setting], cut: float, most: int
 ) -> tuple[Seen, dict[Setting, Ridge]]:
-    rows = _own(panel, tracks, panel.origins(0, cut))
-    seen = View.fit(panel, rows, *lens).of(panel)
+    seen = View.fit(panel, _own(panel, tracks, panel.origins(0, cut)), *lens).of(panel)
     whole = _own(panel, tracks, panel.origins(0, cut, whole=True))
     if not len(whole):
         return seen, dict.fromkeys(settings, Ridge.repeating(1, panel.horizon))
@@ -180,9 +180,10 @@ def _blend(names: list[tuple[Lens, Setting]], table: np.ndarray, allowed: np.nda
     return dict(recipe)
 
 
-def _side_by_side(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+def _side_by_side(panel: Panel, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
     """Matrices this small are several times faster with one BLAS thread each than with BLAS's own pool."""
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(THREADS) as pool:
+    threads = min(THREADED_ROWS // len(panel.values), THREADS)
+    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(threads or 1) as pool:
         return list(pool.map(lambda arguments: function(*arguments), calls))
 
 

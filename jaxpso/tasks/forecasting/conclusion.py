@@ -80,17 +80,19 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
         }
     )
 
+    intervals, backtest = _calibrate(task, [*validation, *[test] * tested], shares), scorer.backtest(tuned)
+    del test, scorer, tuned  # the largest arrays, which the refit has no room for
+
     chosen = [folds[-1] for folds, share in zip(networks, shares, strict=True) if share]
     predictor, undated, remarks = _refit(task, runner, chosen, shares[shares > 0])
     history = {
         id: _tail(frame, dataset.schema.targets, max(predictor.window, undated.window if undated else 2, 8))
         for id, frame in dataset.frames.items()
     }
-    intervals = _calibrate(task, [*validation, *[test] * tested], shares)
     model = Forecaster(dataset.schema, predictor, undated, intervals, history, dataset.futures, task.from_array)
     if task.model == "own":
         model = dataclasses.replace(model, probe=model.sample())
-    return Conclusion(model, scores, tested, (_composition(task, shares), *remarks), scorer.backtest(tuned), curves)
+    return Conclusion(model, scores, tested, (_composition(task, shares), *remarks), backtest, curves)
 
 
 class _Sample:

@@ -17,6 +17,7 @@ from jaxpso.training import Trial
 
 CHUNKS = (1, 16, 256)  # examples in a call, each with a compiled program of its own
 BRIDGED_HORIZONS = 1000
+DESCRIBED = 2**16  # origins at a time, which bounds the memory in between
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +92,10 @@ class Predictor:
         return panel.xp.concatenate(parts)[target.argsort(kind="stable").argsort()]
 
     def facts(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
-        return self.describer.facts(panel, origins, base) if self.linear else np.zeros((len(origins), 0), np.float32)
+        if not self.linear:
+            return np.zeros((len(origins), 0), np.float32)
+        parts = (slice(first, first + DESCRIBED) for first in range(0, len(origins), DESCRIBED))
+        return panel.xp.concatenate([self.describer.facts(panel, origins[part], base[part]) for part in parts])
 
     def corrections(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
         """What each member [members, B, H] would add to `base`."""
@@ -123,5 +127,5 @@ class Predictor:
         return panel
 
     def combine(self, panel: Panel, origins: np.ndarray, base: np.ndarray, corrections: np.ndarray) -> np.ndarray:
-        forecasts = base + (np.array(self.shares, np.float32)[:, None, None] * corrections).sum(0)
+        forecasts = base + sum(np.float32(share) * one for share, one in zip(self.shares, corrections, strict=True))
         return panel.xp.maximum(forecasts, panel.floor(origins)[:, None]) if self.linear else forecasts
