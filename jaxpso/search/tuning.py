@@ -98,7 +98,8 @@ class Tuning(Problem):
         task, custom = self.task, self.task.custom
         held = {name.lstrip("_"): value for name, value in fingerprint.fields(task).items()}
         own = {"model": custom.model, "optimizer": custom.optimizer, "loss": custom.loss, "metric": custom.metric}
-        options = {name: held.pop(name) for name in inspect.signature(type(task)).parameters if name in held}
+        keywords = [name for kind in type(task).__mro__[:-2] for name in inspect.signature(kind).parameters]
+        options = {name: held.pop(name) for name in keywords if name in held}
         options |= {name: value for name, value in own.items() if value is not None} | {"static": custom.static}
         data = {name: value for name, value in held.items() if name not in ("custom", "notes")}
         settings = fingerprint.describe({"problem": type(task).__name__, **options, DATA: data})

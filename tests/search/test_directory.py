@@ -19,6 +19,8 @@ import jaxpso
 from jaxpso import PSO, Choice, Float, storage
 from jaxpso.search import halt
 from jaxpso.search.directory import CHECKPOINTS, Directory
+from jaxpso.search.fingerprint import differences
+from jaxpso.search.tuning import Tuning
 from jaxpso.training import Runner
 
 QUICK = {"horizon": 6, "particles": 4, "iterations": 3, "final_epochs": 5}
@@ -165,6 +167,22 @@ def test_other_data_or_options_are_refused_by_name(hourly, tmp_path):
     with pytest.raises(ValueError, match="'Forecasting' then, 'function' now"):
         search(directory=tmp_path)
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_images_count_by_every_pixel_and_a_task_that_was_used_is_the_same_task():
+    def described(pixels, **options):
+        task = jaxpso.Classification(pixels, np.arange(60) % 2, **options)
+        tuning = Tuning(task, None, particles=2, seed=0, repeats=1, halving=False, device_list=None)
+        before = tuning.settings()
+        tuning.prepare()
+        assert tuning.settings() == before
+        return before
+
+    pixels = np.random.default_rng(0).integers(256, size=(60, 16, 16, 3), dtype=np.uint8)
+    first = described(pixels)
+    assert differences(first, described(pixels.copy(), epochs=3)) == ["epochs (8 then, 3 now)"]
+    pixels[59, 15, 15, 2] ^= 1
+    assert "x" in differences(first, described(pixels))
 
 
 def test_a_function_counts_by_what_it_computes(tmp_path):

@@ -1,11 +1,13 @@
 import dataclasses
+import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 
-from jaxpso.training import Lane, Learner, Plan, Runner, Trial
+from jaxpso.training import Lane, Learner, Plan, Runner, Trial, devices
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,3 +95,66 @@ def test_a_plan_specialises_only_where_that_repays_a_compilation():
         100,
         200,
     ]
+
+
+FULL = jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9 bytes.")
+
+
+@pytest.fixture
+def widths(monkeypatch):
+    """The lanes of each tile that is tried, on a device that has room for only `widths[0]`."""
+    widths, program = [math.inf], devices.program
+
+    def limited(trainer, placed, data, lanes):
+        widths.append(lanes.epochs.shape[1])
+        if widths[-1] > widths[0]:
+            raise FULL
+        return program(trainer, placed, data, lanes)
+
+    monkeypatch.setattr(devices, "program", limited)
+    return widths
+
+
+def test_ten_thousand_particles_run_in_parts_within_the_devices_memory(monkeypatch, widths):
+    rates = np.arange(10_000) / 4096
+    trials = [trial(rate, epochs=1) for rate in rates]
+    monkeypatch.setattr(devices, "memory", lambda _: 2**30)  # each lane is reckoned at half a megabyte
+    outcomes = Runner(BEST, trials[:1], count=1, devices=1, tiled=False).train(trials)
+    assert widths[1:] == [2000] * 5
+    np.testing.assert_allclose([outcome.score for outcome in outcomes], 3 - rates, rtol=1e-5)
+
+
+def test_running_out_of_memory_halves_the_part_for_good(widths):
+    trials, widths[0] = [trial(rate / 8, epochs=1) for rate in range(11)], 3
+    runner = Runner(BEST, trials, count=11, devices=1, tiled=False)
+    for _ in range(2):
+        assert [outcome.score for outcome in runner.train(trials)] == [3 - rate / 8 for rate in range(11)]
+    assert widths[1:] == [11, 6, *[3] * 8]
+    widths[0] = 0
+    with pytest.raises(ValueError, match="One particle alone does not fit"):
+        runner.train(trials)
+
+
+def test_trials_whose_states_were_not_kept_train_again_to_the_same_end():
+    runner = Runner(BEST, [trial(0.25)], count=1)
+    first = runner.train([trial(0.25, epochs=2)])
+    assert runner.train([trial(0.25)], resume=first) == runner.train([trial(0.25)])
+    assert runner.can_keep([trial(0.25)])
+
+
+def test_a_function_runs_in_parts_that_fit_and_halves_them_if_they_do_not(monkeypatch):
+    seen, room = [], [math.inf]
+
+    def hungry(x):
+        seen.append(len(x))
+        if len(x) > room[0]:
+            raise FULL
+        return jnp.sort(x[:, None] + jnp.arange(1000.0)[None], 1)[:, 0]
+
+    rows, one = np.arange(101, dtype=np.float32), devices.resolve(1)
+    monkeypatch.setattr(devices, "memory", lambda _: 10**5)
+    np.testing.assert_array_equal(devices.sharded(hungry, one)(rows), rows)
+    assert 1 < seen[-1] <= 25
+    room[0] = 2
+    np.testing.assert_array_equal(devices.sharded(hungry, one)(rows), rows)
+    assert seen[-1] == 2
