@@ -14,7 +14,7 @@ CHANNELS = {
     "constant in training": lambda noise, place: np.where(STEPS < 290, 0, 1e6 * noise),
     "huge": lambda noise, place: 1e12 + noise,
     "tiny": lambda noise, place: 1e-12 * noise,
-    "mostly zeros": lambda noise, place: np.where(STEPS % 97 == place % 97, 5, 0),
+    "mostly zeros": lambda noise, place: np.where(place % 97 == STEPS % 97, 5, 0),
     "outlier": lambda noise, place: np.where(place == STEPS, 1e30, noise),
     "level shift": lambda noise, place: noise + 1e4 * (place < STEPS),
     "long gap": lambda noise, place: np.where(abs(STEPS - place) < 60, np.nan, noise),
