@@ -13,9 +13,11 @@ EXAMPLES = """examples:
   jaxpso optimize sales.csv --target units --space filters=8:32 learning_rate=1e-4:1e-2:log batch_size=16,32
   jaxpso predict run --level 90 --output forecast.csv
   jaxpso predict run newer.csv
+  jaxpso optimize photos/ --augment crop flip --timeout 1800 --save classifier
   jaxpso report run report.html
   jaxpso bench --output bench.json --plot bench.png
 """
+FILE = "a CSV, TSV, Excel or Parquet file; or images, as an .npz file or a folder with a subfolder for each class"
 Flags = dict[str, dict[str, Any]]
 
 
@@ -54,7 +56,7 @@ TASK: Flags = {
     "known": {**_NAMES, "help": "covariates that are known in the future"},
     "covariates": {**_NAMES, "nargs": "*", "help": "columns whose past may be read (all)"},
     "split": {"nargs": "+", "metavar": "PART", "help": "training, validation and test parts (0.7 0.15 0.15)"},
-    "metric": {"help": "mae, mse or rmse (mae)"},
+    "metric": {"help": "mae, mse or rmse (mae); for images, accuracy or log_loss"},
     "model": {"help": "conv1d, plain, conv2d or conv2d_sensors (conv1d)"},
     "calendar": {**_SWITCH, "help": "follow the time of day, week and year (yes)"},
     "log": {**_SWITCH, "help": "allow logarithms for a positive series (yes)"},
@@ -64,6 +66,19 @@ TASK: Flags = {
     "patience": {"type": _or_none, "help": "epochs without gain that stop a trial, or none (2)"},
     "epoch_size": {"type": _or_none, "help": "the most examples in a trial's epoch, or none (2048)"},
     "final_epochs": {"type": int, "help": "the most epochs for the best parameters (100)"},
+}
+IMAGES: Flags = {
+    "width": {"type": float, "help": "scales AlexNet (1 on an accelerator, 0.125 on a CPU)"},
+    "size": {
+        "nargs": "+",
+        "type": int,
+        "metavar": "PIXELS",
+        "help": "the side, or height and width (theirs, up to 64)",
+    },
+    "augment": {"nargs": "*", "metavar": "KIND", "help": "crop, flip, both or nothing (crop)"},
+    "test": {"metavar": "PATH", "help": "a folder or .npz file of test images"},
+    "max_parameters": {"type": float, "metavar": "N", "help": "the most weights in a network"},
+    "max_flops": {"type": float, "metavar": "N", "help": "the most FLOPs for one image"},
 }
 SEARCH: Flags = {
     "space": {
@@ -138,18 +153,19 @@ def parser() -> argparse.ArgumentParser:
     )
     optimize = command(
         "optimize",
-        "tune and test a forecaster",
+        "tune and test a forecaster, or a classifier of images",
         reading=READING,
         results=SAVE | FORECAST,
         task=TASK,
+        images=IMAGES,
         search=SEARCH,
     )
-    optimize.add_argument("file", help="a CSV, TSV, Excel or Parquet file")
-    predict = command("predict", "forecast from a saved result", results=FORECAST)
+    optimize.add_argument("file", help=FILE)
+    predict = command("predict", "forecast, or label images, from a saved result", results=FORECAST)
     predict.add_argument("run", help="the folder given to --save")
-    predict.add_argument("file", nargs="?", default=None, help="a history other than the training data")
+    predict.add_argument("file", nargs="?", default=None, help="a history other than the training data, or images")
     inspect = command("inspect", "show how a file is read", reading=READING, results={"json": FORECAST["json"]})
-    inspect.add_argument("file", help="a CSV, TSV, Excel or Parquet file")
+    inspect.add_argument("file", help=FILE)
     page = {name: FORECAST[name] for name in ("future", "overwrite")}
     page["level"] = FORECAST["level"] | {"help": "the prediction interval's coverage (90)"}
     report = command("report", "write a saved result as an HTML page", results=page)

@@ -8,7 +8,7 @@ from typing import Any
 
 import jaxpso
 from jaxpso import checks
-from jaxpso.cli import cache, output
+from jaxpso.cli import cache, images, output
 from jaxpso.cli.arguments import FIGURES, FORECAST, value
 
 Options = dict[str, Any]
@@ -39,7 +39,8 @@ def _optimize(options: Options, directory: str | None) -> None:
     if "space" in options:
         options["space"] = dict(map(_dimension, options["space"]))
     _cache_compilations()
-    result = jaxpso.optimize(file, **options)
+    problem = images.problem(file, options, shown)
+    result = jaxpso.optimize(problem, **options)
     if folder:
         result.save(folder)
     print(*result.notes, sep="\n", file=sys.stderr)
@@ -52,15 +53,14 @@ def _optimize(options: Options, directory: str | None) -> None:
         print(result, end="\n\n")
     if "report" in shown:
         _report(result, shown)
-    if result.model.schema.known and not result.model.futures and "future" not in shown:
-        print(
-            "There is no forecast yet: it needs the known covariates. Use predict with --future.",
-            file=sys.stderr,
-        )
-        if shown.get("json"):
-            print(output.to_json(record))
-    else:
+    forecasts = not images.are_images(file)
+    if forecasts and result.model.schema.known and not result.model.futures and "future" not in shown:
+        print("There is no forecast yet: it needs the known covariates. Use predict with --future.", file=sys.stderr)
+        forecasts = False
+    if forecasts:
         _forecast(result.model, None, shown, record)
+    elif shown.get("json"):
+        print(output.to_json(record))
     kept = folder or directory
     print(f"Saved to {kept}." if kept else "Nothing was saved. To keep a model, add --save FOLDER.", file=sys.stderr)
     if result.stop_reason == "interrupted":
@@ -70,15 +70,19 @@ def _optimize(options: Options, directory: str | None) -> None:
 
 def predict(options: Options) -> None:
     from jaxpso.tasks.forecasting import Forecaster
+    from jaxpso.tasks.supervised.pixels import Pixels
 
     file, shown = options.get("file"), _forecast_options(options)
     _check_forecast_options(shown, file, options["run"])
     _cache_compilations()
     saved = jaxpso.load(options["run"])
     model = getattr(saved, "model", saved)
-    if not isinstance(model, Forecaster):
-        raise ValueError(f"{options['run']} holds no forecaster. Use it from Python, with jaxpso.load.")
-    _forecast(model, file, shown, None)
+    if isinstance(model, Forecaster):
+        _forecast(model, file, shown, None)
+    elif isinstance(getattr(model, "inputs", None), Pixels):
+        _show(images.labels(model, file, shown), "labels", shown, None)
+    else:
+        raise ValueError(f"{options['run']} holds no forecaster or classifier of images. Use it with jaxpso.load.")
 
 
 def report(options: Options) -> None:
@@ -111,6 +115,11 @@ def inspect(options: Options) -> None:
     from jaxpso.series.schema import by_series, regular, step_of
 
     file, as_json = options.pop("file"), options.pop("json", False)
+    if images.are_images(file):
+        facts = images.account(file)
+        lines = (f"{name}: {fact}" for name, fact in facts.items() if name != "notes")
+        print(output.to_json(facts) if as_json else "\n".join([*lines, *facts["notes"]]))
+        return
     table = load_table(file, Reading(**options), need_target=False)
     frames = by_series(table)
     step = step_of(table, frames)
@@ -166,13 +175,17 @@ def _report(result: Any, shown: Options) -> None:
 
 
 def _forecast(model: Any, history: str | None, shown: Options, record: Options | None) -> None:
-    """Print or write a forecast. After a search, which has a `record`, it is printed for people to read."""
-    table = output.flat(model.predict(history, future=shown.get("future"), level=shown.get("level")))
+    forecast = model.predict(history, future=shown.get("future"), level=shown.get("level"))
+    _show(output.flat(forecast), "forecast", shown, record)
+
+
+def _show(table: Any, name: str, shown: Options, record: Options | None) -> None:
+    """Print or write a table. After a search, which has a `record`, it is printed for people to read."""
     if "output" in shown:
         Path(shown["output"]).write_text(output.csv(table), encoding="utf-8")
-        print(f"Wrote the forecast to {shown['output']}.", file=sys.stderr)
+        print(f"Wrote the {name} to {shown['output']}.", file=sys.stderr)
     if shown.get("json"):
-        print(output.to_json((record or {}) | {"forecast": table.to_dict("records")}))
+        print(output.to_json((record or {}) | {name: table.to_dict("records")}))
     elif "output" not in shown:
         print(f"Forecast:\n{table.to_string(index=False, max_rows=60)}" if record else output.csv(table).rstrip("\n"))
 

@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,7 @@ MAX_BYTES = 2**35  # of all images, unpacked
 NAMED = 5
 HELD_OUT = ("test", "testing", "val", "valid", "validation")
 Extent = tuple[int, int]
+Pair = tuple[np.ndarray, np.ndarray]
 
 
 class Labelled(NamedTuple):
@@ -21,7 +23,7 @@ class Labelled(NamedTuple):
 
     x: np.ndarray
     y: np.ndarray
-    test: tuple[np.ndarray, np.ndarray] | None
+    test: Pair | None
     notes: list[str]
 
 
@@ -60,28 +62,49 @@ def read_unlabelled(source: Any, extent: Extent, channels: int) -> tuple[np.ndar
     return x, [str(file) for file, good in zip(files, readable, strict=True) if good], _skipped(skipped)
 
 
+def is_archive(source: Any) -> bool:
+    return is_path(source) and Path(source).suffix.lower() == ".npz"
+
+
+def read_array(path: Any) -> np.ndarray:
+    """The images to predict on in an .npz file: its only array, its test images, or else its other images."""
+    arrays = _arrays(Path(path).expanduser())
+    if len(arrays) == 1:
+        return next(iter(arrays.values()))
+    return _labelled_pair(path, arrays, _pair(arrays, *HELD_OUT) or _pair(arrays, "train") or _pair(arrays))[0]
+
+
 def _read_archive(path: Path) -> Labelled:
+    arrays = _arrays(path)
+    return Labelled(
+        *_labelled_pair(path, arrays, _pair(arrays, "train") or _pair(arrays)), _pair(arrays, *HELD_OUT), []
+    )
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
     if not zipfile.is_zipfile(path):
         raise ValueError(f"{path} is not an .npz file or a folder of images.")
     with np.load(path) as archive:
         if (size := sum(entry.file_size for entry in archive.zip.infolist())) > MAX_BYTES:
             raise ValueError(f"{path} unpacks to {size:,} bytes; the limit is {MAX_BYTES:,}. Use fewer images.")
-        names = {name.lower(): name for name in archive.files}
-
-        def pair(*parts: str) -> tuple[np.ndarray, np.ndarray] | None:
-            forms = [form for part in parts for form in (f"{{}}_{part}", f"{part}_{{}}")] or ["{}"]
-            spellings = [(one.format(x), one.format(y)) for one in forms for x, y in (("x", "y"), ("images", "labels"))]
-            return next(((archive[names[x]], archive[names[y]]) for x, y in spellings if {x, y} <= names.keys()), None)
-
         try:
-            training, test = pair("train") or pair(), pair(*HELD_OUT)
-        except (ValueError, zipfile.BadZipFile) as error:
+            return {name.lower(): array for name, array in archive.items()}
+        except (ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise ValueError(f"{path} cannot be read: {error}. Save plain arrays, with labels as str.") from error
-    if training is None:
-        raise ValueError(
-            f"{path} holds {', '.join(names.values())}. Name them x and y, or x_train, y_train, x_test and y_test."
-        )
-    return Labelled(*training, test, [])
+
+
+def _pair(arrays: dict[str, np.ndarray], *parts: str) -> Pair | None:
+    """The images and labels of the first of `parts` that is there, such as x_test and y_test."""
+    forms = [form for part in parts for form in (f"{{}}_{part}", f"{part}_{{}}")] or ["{}"]
+    spellings = [(one.format(x), one.format(y)) for one in forms for x, y in (("x", "y"), ("images", "labels"))]
+    return next(((arrays[x], arrays[y]) for x, y in spellings if x in arrays and y in arrays), None)
+
+
+def _labelled_pair(path: Any, arrays: dict[str, np.ndarray], found: Pair | None) -> Pair:
+    if found is None:
+        names = "x and y, or x_train, y_train, x_test and y_test"
+        raise ValueError(f"{path} holds {', '.join(arrays)}. Name its arrays {names}.")
+    return found
 
 
 def _read_folder(root: Path, extent: Extent | None) -> Labelled:

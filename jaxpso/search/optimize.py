@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import math
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -64,7 +65,8 @@ def optimize(
         particles: The size of the swarm.
         iterations: The most iterations.
         seed: The same seed gives the same result on the same devices.
-        pso: The swarm's settings. None takes `PSO()` for a task and `PSO.for_functions()` for a function.
+        pso: The swarm's settings. None takes `PSO()` for a task, `PSO.alexnet()` for AlexNet and
+            `PSO.for_functions()` for a function.
         maximize: Look for a function's highest value.
         start: Parameters at which the first particles start. Names left out are drawn as usual.
         repeats: Evaluations of each position, on different seeds, whose mean is its value.
@@ -76,7 +78,8 @@ def optimize(
         directory: A folder for checkpoints and the result. The same call again resumes from it, and more
             `iterations` extend the search. It may also be a function that names a folder, given a digest
             of the data and the settings.
-        progress: Show a progress bar. None shows it in a terminal or a notebook.
+        progress: Show a progress bar. None shows it in a terminal or a notebook. Unless it is False, a long
+            search first says how long it will take.
         callbacks: Functions that get an `Iteration` after each iteration, and may return True to stop.
         devices: How many devices to shard the swarm over, or which. None takes them all.
     """
@@ -102,7 +105,7 @@ def optimize(
     if callable(problem):
         if unused := [*task_options, *["halving"] * halving]:
             raise ValueError(f"optimize has no option {', '.join(unused)} for a function.")
-        posed, pso = FunctionProblem(problem, space, maximize=maximize, **shared), pso or PSO.for_functions()
+        posed = FunctionProblem(problem, space, maximize=maximize, **shared)
     else:
         posed = _tuning(
             problem,
@@ -112,7 +115,7 @@ def optimize(
             halving=halving,
             **shared,
         )
-        pso = pso or PSO()
+    pso = pso or posed.pso
     _check_size(particles, recorded, posed.space.size)
     start = [start] if isinstance(start, dict) else start
     given = np.reshape([posed.space.encode(params) for params in start], (len(start), posed.space.size))
@@ -139,6 +142,11 @@ def optimize(
         )
         halt.deadline = started + SEARCH_SHARE * seconds
         posed.stop_when(halt)
+        left = stopping.iterations - len(past.iterations)
+        if left > 0 and timeout is None and progress is not False:
+            notice = posed.notice(left)  # every process takes part in the timing
+            if notice and not jax.process_index():
+                tqdm.write(notice, file=sys.stderr)
         if past.iterations:
             posed.epoch_budget = past.epoch_budget
         else:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jaxpso.pso import PSO
 from jaxpso.search.budget import EpochBudget
 from jaxpso.space import Space
 
@@ -35,16 +36,22 @@ class Problem(abc.ABC):
     """A function or a task, over a space.
 
     Attributes:
+        pso: The swarm that suits it.
         metric: The name of the value.
         maximize: Whether a higher value is better.
         notes: What was understood and repaired in the data.
     """
 
     space: Space
+    pso: PSO = PSO.for_functions()
     metric: str = "value"
     maximize: bool = False
     notes: tuple[str, ...] = ()
     epoch_budget: EpochBudget | None = None
+
+    def notice(self, iterations: int) -> str | None:
+        """A sentence on how long so many iterations will take, if that is long."""
+        return None
 
     def prepare(self) -> None:  # noqa: B027
         """Do whatever must come before the first iteration."""

@@ -9,7 +9,8 @@ import jax
 import numpy as np
 
 from jaxpso import checks, hashing
-from jaxpso.search import budget, fingerprint, saved
+from jaxpso.search import budget, cost, fingerprint, saved
+from jaxpso.search.loop import FINALISTS
 from jaxpso.search.problem import Problem, Scores
 from jaxpso.space import Choice, Float, Space
 from jaxpso.tasks.base import Conclusion, Params, Seeds, Task
@@ -78,7 +79,7 @@ class Tuning(Problem):
             halving,
             devices.resolve(device_list),
         )
-        self.metric, self.maximize, self.notes = task.metric, task.maximize, task.notes
+        self.pso, self.metric, self.maximize, self.notes = task.pso, task.metric, task.maximize, task.notes
         self._halt: Callable[[], bool] = lambda: False
 
     @functools.cached_property
@@ -114,6 +115,10 @@ class Tuning(Problem):
 
     def reload(self, path: Any) -> Any:
         return saved.load(path, model=self.task.custom.model)
+
+    def notice(self, iterations: int) -> str | None:
+        beside = (FINALISTS + 1) * FRESH_SEEDS + BUDGET_PARTICLES * bool(self.task.epoch_rule)
+        return cost.notice(self, self.particles * self.repeats * iterations + beside)
 
     def prepare(self) -> None:
         self.runner  # noqa: B018 - the data and the plan are made now

@@ -130,7 +130,9 @@ class Trainer:
 
         return jax.lax.while_loop(unfinished, step, (state.weights, steps))
 
-    def _accumulate(self, data: Any, lane: Lane, like: Any, weights: Weights, epoch: jax.Array, end: jax.Array) -> Weights:
+    def _accumulate(
+        self, data: Any, lane: Lane, like: Any, weights: Weights, epoch: jax.Array, end: jax.Array
+    ) -> Weights:
         """Add one micro-batch's gradient, counting only examples before `end`."""
         places = weights.position + jnp.arange(self.micro_batch, dtype=jnp.int32)
         count = jnp.maximum(lane.train_count, 1)
@@ -141,7 +143,9 @@ class Trainer:
         batch = jax.lax.optimization_barrier(self.learner.gather(data, lane.hyper, examples))
 
         def loss(params: Any) -> tuple[jax.Array, tuple[jax.Array, Any]]:
-            losses, terms, state = self.learner.loss(self._unpacked(params, like), weights.state, batch, lane.hyper, noise)
+            losses, terms, state = self.learner.loss(
+                self._unpacked(params, like), weights.state, batch, lane.hyper, noise
+            )
             return jnp.sum(losses, where=places < end), (jnp.sum(terms, where=places < end), state)
 
         gradient, (terms, state) = jax.grad(loss, has_aux=True)(weights.params)

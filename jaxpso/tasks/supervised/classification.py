@@ -81,8 +81,8 @@ class Classification(Supervised):
             test = held if test is None else test
         x = x if hasattr(x, "columns") else np.asarray(x)
         if pictures.is_path(test):
-            *test, _, test_notes = pictures.read_labelled(test, self._extent or (x.shape[1], x.shape[2]))
-            notes += test_notes
+            given = pictures.read_labelled(test, self._extent or (x.shape[1], x.shape[2]))
+            test, notes = given.test or given[:2], notes + given.notes
         own = options.get("model") is not None
         if images is None:
             # A user's own model may need every bit of a float, so only bytes are taken for its images.

@@ -64,6 +64,7 @@ class Pixels:
 
     def read(self, x: Any) -> tuple[np.ndarray, pd.Index | None]:
         """Encoded images, and their files' names if they come from a file, a folder or a list of files."""
+        x = pictures.read_array(x) if pictures.is_archive(x) else x
         if not pictures.is_path(x) and not (isinstance(x, list | tuple) and x and pictures.is_path(x[0])):
             return self(x), None
         if self.span or self.shape[2] not in (1, 3):
