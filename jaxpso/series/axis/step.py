@@ -193,7 +193,8 @@ def _with_closures(size: int, walls: Sequence[np.ndarray]) -> Step:
     """The step of `size`, with the weekdays and the hours at which the series have next to no rows."""
     micros = np.concatenate(walls)
     origin = find_origin(micros, size)
-    micros = np.unique((micros - origin + size // 2) // size) * size + origin
+    # Asked for counts, NumPy sorts, which is many times faster than its hash table for millions of values.
+    micros = np.unique((micros - origin + size // 2) // size, return_counts=True)[0] * size + origin
     days = np.unique(micros // DAY)
     weekdays = open_weekdays(days)
     hours: tuple[tuple[int, int], ...] = ()

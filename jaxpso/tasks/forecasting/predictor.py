@@ -44,7 +44,11 @@ class Members:
         size = next((size for size in CHUNKS if count <= size), CHUNKS[-1])
         chunks = np.minimum(np.arange(count + -count % size, dtype=np.int32), count - 1).reshape(-1, size)
         data = examples.padded(data) if len(chunks) == 1 else jax.device_put(examples.padded(data))
-        return np.concatenate([_forecast(self.learner, *self._placed, data, chunk) for chunk in chunks], 1)[:, :count]
+        # One call at a time: thousands that wait their turn hold a gigabyte between them.
+        forecasts = np.empty((len(self.hyper["window"]), *chunks.shape, self.learner.horizon), np.float32)
+        for index, chunk in enumerate(chunks):
+            forecasts[:, index] = _forecast(self.learner, *self._placed, data, chunk)
+        return forecasts.reshape(len(forecasts), chunks.size, -1)[:, :count]
 
     @functools.cached_property
     def _placed(self) -> Any:
