@@ -98,12 +98,13 @@ class Tuning(Problem):
     def settings(self) -> dict[str, str]:
         task, custom = self.task, self.task.custom
         held = {name.lstrip("_"): value for name, value in fingerprint.fields(task).items()}
+        del held["custom"]  # it counts by its parts, below
+        held.pop("notes", None)
         own = {"model": custom.model, "optimizer": custom.optimizer, "loss": custom.loss, "metric": custom.metric}
         keywords = [name for kind in type(task).__mro__[:-2] for name in inspect.signature(kind).parameters]
         options = {name: held.pop(name) for name in keywords if name in held}
         options |= {name: value for name, value in own.items() if value is not None} | {"static": custom.static}
-        data = {name: value for name, value in held.items() if name not in ("custom", "notes")}
-        settings = fingerprint.describe({"problem": type(task).__name__, **options, DATA: data})
+        settings = fingerprint.describe({"problem": type(task).__name__, **options, DATA: held})
         if any(value is not None for value in own.values()):
             learner, lane = task.trials(self.params(np.full(self.space.size, 0.5)), Seeds.of(0))[0]
             trainer, lanes = (

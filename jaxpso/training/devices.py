@@ -44,12 +44,15 @@ def memory(devices: Devices) -> float:
     return (devices[0].memory_stats() or {}).get("bytes_limit", 2**32) / 2
 
 
+def _spread(devices: Devices) -> jax.NamedSharding:
+    return jax.NamedSharding(jax.sharding.Mesh(np.array(devices), ("swarm",)), jax.P("swarm"))
+
+
 def replicate(data: Any, devices: Devices) -> Any:
     """One copy of the data on each device, with a leading axis of devices."""
-    sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(devices), ("swarm",)), jax.P("swarm"))
 
     def place(array: np.ndarray) -> jax.Array:
-        return jax.make_array_from_callback((len(devices), *array.shape), sharding, lambda _: array[None])
+        return jax.make_array_from_callback((len(devices), *array.shape), _spread(devices), lambda _: array[None])
 
     return jax.tree.map(place, data)
 
@@ -70,8 +73,9 @@ def sharded(function: Callable[..., jax.Array], devices: Devices) -> Callable[..
     """Compile a function of batches, to run on any number of rows: divided among hosts and devices, and in parts."""
     count, widths = len(devices), dict[int, int]()
     if count == 1:
-        alone = jax.sharding.SingleDeviceSharding(devices[0])
-        mapped: Any = jax.jit(lambda *parts: function(*(part[0] for part in parts))[None], out_shardings=alone)
+        mapped: Any = jax.jit(
+            lambda *parts: function(*(part[0] for part in parts))[None], out_shardings=_spread(devices)
+        )
     else:
         mapped = jax.pmap(function, devices=devices)
 
