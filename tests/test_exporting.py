@@ -100,7 +100,32 @@ def own():
     return model, {}, history, {}, expected
 
 
-CASES = [shops, months, huge, own]
+def table():
+    frame = pd.DataFrame({"No": np.arange(400.0), "size": 500 + 100 * WAVE, "kind": ["b", "a", "a", "a"] * 100})
+    model = jaxpso.fit(jaxpso.Classification(frame, np.where(WAVE > 0, "up", "down"), shuffle=False, final_epochs=2))
+    frame.loc[1, "size"], frame.loc[2, "kind"] = np.nan, "new"
+    return model, {}, frame[:4].assign(kind=[1, 0, -1, 0]).to_numpy(), {}, model.predict_proba(frame[:4]).to_numpy()
+
+
+def sequences():
+    x = 50 + WAVE.reshape(40, 5, 2) * [1, 0]
+    model = jaxpso.fit(jaxpso.Regression(x, 1000 * x[:, :2, 0], final_epochs=2))
+    return model, {}, x, {}, model.predict(x)
+
+
+class Glance(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(2)(x.reshape(len(x), -1))
+
+
+def images():
+    x = np.random.default_rng(0).normal(2000, 300, (40, 8, 8, 1)).round()
+    model = jaxpso.fit(jaxpso.Classification(x, [0, 1] * 20, model=Glance, final_epochs=2))
+    return model, {}, x, {}, model.predict_proba(x)
+
+
+CASES = [shops, months, huge, own, table, sequences, images]
 
 
 @pytest.fixture(scope="module")

@@ -41,10 +41,6 @@ class Covariate:
             return "only numbers the rows"
         return cls(name, float(values.mean()), float(values.std()))
 
-    def encode(self, column: pd.Series) -> np.ndarray:
-        """Channels [rows, any], with NaN for a missing value."""
-        return self.channels(self.numbers(column.to_numpy()))
-
     def numbers(self, column: np.ndarray) -> np.ndarray:
         """The column as numbers: for text, each cell's place among the categories, or -1."""
         if self.categories:

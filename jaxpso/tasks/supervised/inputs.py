@@ -83,11 +83,23 @@ class Inputs:
         if self.columns and isinstance(x, pd.DataFrame):
             if absent := [column.name for column in self.columns if column.name not in x]:
                 raise ValueError(f"The model reads the columns {absent}, which x lacks. Add them.")
-            return np.nan_to_num(np.hstack([one.encode(x[one.name]) for one in self.columns], dtype=np.float32))
+            return self._joined([one.numbers(x[one.name].to_numpy()) for one in self.columns])
         if x.shape[1:] != self.shape:
             raise ValueError(f"Each example must have shape {self.shape}, as in training, got {x.shape[1:]}.")
-        if self.raw:
-            return np.asarray(x, self.raw)
         if self.columns:
             return self(pd.DataFrame(x, columns=list(self.names), dtype=float))
-        return np.nan_to_num(np.clip((np.asarray(x, float) - self.center) / self.scale, -CLIP, CLIP).astype(np.float32))
+        return self.encoded(np.asarray(x, self.raw or float))
+
+    def encoded(self, x: Any) -> Any:
+        """Encode a NumPy or JAX array [examples, *shape], in which text is its place among the categories."""
+        if self.raw:
+            return x
+        if self.columns:
+            return self._joined([x[:, self.names.index(one.name)] for one in self.columns])
+        scaled = ((x - self.center) / self.scale).clip(-CLIP, CLIP)
+        return x.__array_namespace__().nan_to_num(scaled.astype(np.float32))
+
+    def _joined(self, columns: list[Any]) -> Any:
+        xp = columns[0].__array_namespace__()
+        parts = [one.channels(column) for one, column in zip(self.columns, columns, strict=True)]
+        return xp.nan_to_num(xp.concatenate(parts, 1, dtype=np.float32))

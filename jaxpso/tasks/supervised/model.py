@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.special
 
-from jaxpso import storage
+from jaxpso import exporting, storage
 from jaxpso.tasks.supervised.inputs import Inputs
 from jaxpso.tasks.supervised.learner import SupervisedLearner
 from jaxpso.tasks.supervised.pixels import Pixels
@@ -71,6 +71,39 @@ class Estimator:
         chunks = (bucketed(encoded[first : first + size], size) for first in starts)
         outputs = np.concatenate([_forward(self.learner, weights, self.hyper, chunk) for chunk in chunks])
         return outputs[: len(encoded)].astype(np.float64) * self.scale + self.center
+
+    def export(self, path: storage.PathLike | None = None, *, dtype: Any = "float32") -> "jax.export.Exported":
+        """A program that JAX runs without jaxpso, from raw examples to targets or to each class's probability.
+
+        Args:
+            path: A folder for the program, `model.jax`, and for `model.json`, which lists its columns and classes.
+            dtype: "float32", or "float64" for a server that enables it.
+        """
+        inputs, account = self.inputs, dict[str, Any]()
+        sizes: list[tuple[Any, Any]] = [(self.center, self.scale)]
+        if isinstance(inputs, Pixels):
+            kind, (low, high) = None if inputs.span else "uint8", inputs.span or (0, 255)
+            sizes.append((low, high - low))
+        else:
+            kind = inputs.raw
+            sizes += [(inputs.center, inputs.scale), *((one.center, one.scale) for one in inputs.columns)]
+            categories = {one.name: one.categories for one in inputs.columns if one.categories}
+            account = {"columns": inputs.names, "categories": categories}
+        dtype = exporting.check_dtype(dtype, *(np.hstack(part) for part in zip(*sizes, strict=True)))
+
+        def predict(example: jax.Array) -> jax.Array:
+            x = example[None]
+            if isinstance(inputs, Inputs):
+                x = inputs.encoded(x)
+            elif inputs.span:
+                x = ((x - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
+            outputs = _forward(self.learner, self.weights, self.hyper, x)[0] * self.scale + self.center
+            if self.classes is not None:
+                return jax.nn.softmax(outputs)
+            return outputs if len(self.names) > 1 else outputs[0]
+
+        account |= {"targets": self.names} if self.classes is None else {"classes": self.classes}
+        return exporting.export(jax.vmap(predict), {"x": exporting.Input(inputs.shape, kind)}, account, path, dtype)
 
     def sample(self) -> np.ndarray:
         """The network's own outputs for `examples`."""
