@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -151,14 +151,26 @@ def _check_size(path: Path) -> None:
             )
         for name in archive.namelist():
             with archive.open(name) as member:
-                start = member.read(4096)
-            if used := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', start):
-                width = sum((letter - 64) * 26**place for place, letter in enumerate(used[1][::-1]))
-                if width * int(used[2]) > MAX_SHEET_CELLS:
-                    raise ValueError(
-                        f"A sheet of {path} reaches cell {(used[1] + used[2]).decode()}, and the limit is "
-                        f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV or Parquet."
-                    )
+                column, row = _last_cell(member)
+            if sum((letter - 64) * 26**place for place, letter in enumerate(column[::-1])) * row > MAX_SHEET_CELLS:
+                raise ValueError(
+                    f"A sheet of {path} reaches cell {column.decode()}{row}, and the limit is "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV or Parquet."
+                )
+
+
+def _last_cell(sheet: IO[bytes]) -> tuple[bytes, int]:
+    """The column and row of a sheet's far corner. A sheet written as a stream does not declare it."""
+    text = sheet.read(4096)
+    if used := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', text):
+        return used[1], int(used[2])
+    columns, row, is_sheet = {b""}, 0, b"<worksheet" in text
+    while is_sheet and text:
+        columns.update(re.findall(rb'<c r="([A-Z]{1,3})', text))
+        if last := re.match(rb'<c r="[A-Z]+(\d+)"', text[text.rfind(b'<c r="') :]):
+            row = int(last[1])
+        text = text[-32:] + more if (more := sheet.read(2**22)) else b""
+    return max(columns, key=lambda column: (len(column), column)), row
 
 
 def _require(module: str) -> Any:

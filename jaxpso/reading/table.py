@@ -53,7 +53,9 @@ def load_table(data: Any, reading: Reading = Reading(), *, need_target: bool = T
         raw = {name: column[timed] for name, column in raw.items()}
         rows = source.frame.index[timed]
         unreadable = {n: kept for n, bad in unreadable.items() if len(kept := bad[bad.index.isin(rows)])}
-    index = time.values.astype(np.int64) if time.columns and time.values.dtype.kind == "f" else time.values
+    index = time.values
+    if time.columns and index.dtype.kind == "f" and _whole(index.to_numpy()):
+        index = index.astype(np.int64)
     if id is None and reading.columns is None and (id := _find_id(columns, index, targets)):
         del columns[id]
 
@@ -106,6 +108,10 @@ def read_series(
     table = load_table(path, Reading(target, time, id, dayfirst, decimal, missing, sheet), need_target=False)
     table.frame.attrs["notes"] = table.notes
     return table.frame
+
+
+def _whole(values: np.ndarray) -> bool:
+    return bool((values == np.floor(values)).all() and np.abs(values).max() < 2**53)
 
 
 def _column_names(source: Source, reading: Reading) -> list[str]:
@@ -203,7 +209,7 @@ def _tells_apart(ids: pd.Series, index: pd.Index) -> bool:
 
 def _tidy_text(column: pd.Series) -> np.ndarray:
     which, cells = pd.factorize(column)
-    return np.array([*(cell.strip() or np.nan for cell in cells), np.nan], object)[which]
+    return np.array([*(cell.replace("\0", "").strip() or np.nan for cell in cells), np.nan], object)[which]
 
 
 def _ids(column: pd.Series, file: bool) -> Any:

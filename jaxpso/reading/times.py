@@ -132,10 +132,15 @@ def _number_column(columns: Mapping[str, pd.Series], roles: Mapping[str, str | N
         counts = roles[name] == "time" and 2 * len(distinct) <= len(known) and (np.diff(distinct) == 1).all()
         if (known == np.floor(known)).all() and np.abs(known).max() < 2**53 and (named or ordered or counts):
             return Time(pd.Index(values), (name,))
-        if named:  # Fractions, such as seconds since a start, count in their usual step.
-            step = np.median(np.diff(distinct)) if len(distinct) > 1 else 1.0
-            return Time(pd.Index(np.rint((values - distinct[0]) / step)), (name,))
+        if named or (roles[name] in ("time", "year") and _evenly_spaced_fractions(distinct)):
+            return Time(pd.Index(values), (name,))
     return None
+
+
+def _evenly_spaced_fractions(distinct: np.ndarray) -> bool:
+    """Whether these could be the seconds since a logger started: most lie about one step from the next."""
+    steps = np.diff(distinct)
+    return bool(len(steps) > 1 and (distinct % 1).any() and np.mean(np.abs(steps / np.median(steps) - 1) < 0.25) > 0.8)
 
 
 def numbers_as_dates(values: np.ndarray, distinct: np.ndarray, name: str) -> pd.DatetimeIndex | None:

@@ -47,6 +47,8 @@ class Histories:
         """A table's series, with their rows as they came."""
         id, index = table.reading.id, table.frame.index
         columns = {str(name): column.to_numpy() for name, column in table.frame.items() if name != id}
+        if step.unit == "float" and table.reading.time and index.dtype.kind == "i":  # These happen to be whole.
+            index = index.astype(float)
         if id is None:
             return cls([None], np.array([0, len(index)]), index, columns, step)
         ids = table.frame[id].array

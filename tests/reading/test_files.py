@@ -121,6 +121,13 @@ def test_workbooks_that_would_fill_the_memory_are_refused(tmp_path, monkeypatch)
     book.save(tmp_path / "stray.xlsx")
     with pytest.raises(ValueError, match="reaches cell XFD1048576"):
         read_series(tmp_path / "stray.xlsx")
+    streamed = openpyxl.Workbook(write_only=True)
+    sheet = streamed.create_sheet()
+    for row in [[*[None] * 16_000, 1], *[[1]] * 4000]:
+        sheet.append(row)
+    streamed.save(tmp_path / "streamed.xlsx")
+    with pytest.raises(ValueError, match="reaches cell WQK4001"):
+        read_series(tmp_path / "streamed.xlsx")
     monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 10**6)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(2 * 10**6))
@@ -166,3 +173,9 @@ table = load_table({"day": ["13 March 2024 10:00+01:00", "14 March 2024 10:00+01
 assert table.frame["y"].iloc[0] == 1.5 and table.frame.index[0].day == 13
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_header_with_no_rows_is_named_and_padding_splits_no_series(write):
+    with pytest.raises(ValueError, match="no rows below it"):
+        read_series(write("date,sales\n"))
+    assert set(read_series(write("t,shop,y\n1,a\0,5\n2,a,6\n"), time="t", id="shop")["shop"]) == {"a"}

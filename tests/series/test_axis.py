@@ -154,6 +154,18 @@ def test_twice_monthly_data_keeps_its_dates(freq, following):
     assert notes == ("Moved 1 time to the nearest step (half month).",)
 
 
+@pytest.mark.parametrize(("freq", "way"), [("SMS", "rollforward"), ("SMS", "rollback"), ("SME", "rollback")])
+def test_twice_monthly_paydays_that_move_off_weekends_keep_their_dates(freq, way):
+    paydays = pd.date_range("2021-01-10", periods=60, freq=freq).map(getattr(pd.offsets.BDay(), way))
+    index = paydays[:48]
+    step = infer_step([index])
+    assert (str(step), gridded(index)[1]) == ("half month", ())
+    assert step.after(index, 12).tolist() == paydays[48:].tolist()
+    assert gridded(index.delete([5, 20]))[0].index.tolist() == index.tolist()
+    fortnights = pd.date_range("2021-01-01", periods=30, freq="14D")
+    assert str(infer_step([fortnights.delete(3).insert(3, fortnights[3] - pd.Timedelta(days=1))])) == "2 weeks"
+
+
 UNDATED = [
     pd.timedelta_range("-1h", periods=103, freq="250ms", name="t"),
     pd.timedelta_range(0, periods=103, freq="30D", unit="s"),

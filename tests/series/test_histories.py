@@ -49,3 +49,16 @@ def test_tracks_are_scaled_together_as_they_are_alone(tracks):
 def test_categories_that_look_like_numbers_are_known_again_without_their_words():
     covariate = Covariate("grade", categories=("other", "1", "2.5"))
     np.testing.assert_array_equal(covariate.numbers(np.array([2.5, 1, 3, np.nan])), [2, 1, -1, np.nan])
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+@pytest.mark.parametrize("time", [None, "time"])
+def test_a_time_column_of_fractions_keeps_its_labels_and_its_gaps(time, jitter):
+    seconds = 7 + np.arange(200) / 4 + np.random.default_rng(0).normal(0, jitter, 200)
+    table = load_table(pd.DataFrame({"time": seconds, "y": np.arange(200.0)}).drop([50, 51]), Reading(time=time))
+    step = infer_step([table.frame.index])
+    histories = Histories.of(table, step).on_grid()
+    assert np.flatnonzero(np.isnan(histories.columns["y"])).tolist() == [50, 51]
+    np.testing.assert_allclose(histories.ahead(2), [57, 57.25], atol=0.05)
+    with pytest.raises(ValueError, match="have the step '1'"):
+        Histories.of(load_table({"time": [1, 2, 3], "y": 0.5}, table.reading), step).on_grid()

@@ -16,7 +16,7 @@ from jaxpso.series.axis.labels import (
     to_times,
     weekday,
 )
-from jaxpso.series.axis.patterns import find_origin, open_weekdays
+from jaxpso.series.axis.patterns import distances, find_origin, open_weekdays, single_steps
 from jaxpso.series.axis.step import Step, counted, infer_step, step_for
 
 
@@ -76,7 +76,7 @@ def _counts(index: pd.Index, step: Step) -> np.ndarray:
         case "row":
             return index.to_numpy(np.int64)
         case "float":
-            return np.rint((index.to_numpy(float) - index[0]) / step.spacing).astype(np.int64)
+            return np.rint((index.to_numpy(float) - index[0]) / step.spacing).clip(max=2**62).astype(np.int64)
         case "month":
             return to_months(pd.DatetimeIndex(index))
         case "half month":
@@ -143,9 +143,9 @@ def _check_step(index: pd.Index, counts: np.ndarray, ticks: np.ndarray, step: St
 
 
 def _check_spacing(index: pd.Index, step: Step) -> None:
-    """Refuse float labels that have another step. They do not jitter, so a small difference tells."""
-    own = infer_step([index])
-    if not np.isclose(own.spacing, step.spacing, rtol=0.01, atol=0):
+    """Refuse float labels that have another step. Unless they jitter, a small difference tells."""
+    own, single = infer_step([index]), single_steps(distances([index.to_numpy(float)]))
+    if len(single) and not np.isclose(own.spacing, step.spacing, rtol=0.01, atol=2 * single.std()):
         raise ValueError(f"These rows have the step {str(own)!r}, not {str(step)!r}. Resample them, or train on them.")
 
 

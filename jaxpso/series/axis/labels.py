@@ -12,6 +12,7 @@ MONTH = 2_629_800 * SECOND
 UNITS = {"week": 7 * DAY, "day": DAY, "hour": 3600 * SECOND, "minute": 60 * SECOND, "second": SECOND}
 UNITS |= {"millisecond": 1000, "microsecond": 1}
 ALL_WEEK = tuple(range(7))
+ROLLS = (None, "backward", "forward")  # where a date that falls on a weekend goes
 
 
 def to_micros(index: pd.Index, wall: bool) -> np.ndarray:
@@ -64,7 +65,7 @@ def month_times(like: pd.DatetimeIndex, months: np.ndarray) -> pd.DatetimeIndex:
     recent = like[-36:]
     micros, own = to_micros(recent, wall=True), to_months(recent)
     days = (31, 1, *(int(day) for day in np.unique(recent.day)[::-1]))
-    rules = [(day, roll) for roll in (None, "backward", "forward") for day in days]
+    rules = [(day, roll) for roll in ROLLS for day in days]
     rule = max(rules, key=lambda rule: (on_day(own, *rule) == micros // DAY).sum())
     return to_times(on_day(months, *rule) * DAY + micros[-1] % DAY, like, wall=True)
 
@@ -77,9 +78,10 @@ def to_half_months(index: pd.DatetimeIndex, days: Sequence[int]) -> np.ndarray:
 
 
 def half_month_times(like: pd.DatetimeIndex, halves: np.ndarray, days: Sequence[int]) -> pd.DatetimeIndex:
-    """The inverse of `to_half_months`, at the last time of day in `like`."""
-    clock = to_micros(like[-1:], wall=True)[0] % DAY
-    return to_times(_half_month_dates(halves, days) * DAY + clock, like, wall=True)
+    """The inverse of `to_half_months`, at the last time of day in `like`, and off weekends if `like` is."""
+    micros, own = to_micros(like[-72:], wall=True), to_half_months(like[-72:], days)
+    roll = max(ROLLS, key=lambda roll: (_half_month_dates(own, days, roll) == micros // DAY).sum())
+    return to_times(_half_month_dates(halves, days, roll) * DAY + micros[-1] % DAY, like, wall=True)
 
 
 def on_day(months: np.ndarray, day: int | np.ndarray, roll: Any = None) -> np.ndarray:
@@ -89,5 +91,5 @@ def on_day(months: np.ndarray, day: int | np.ndarray, roll: Any = None) -> np.nd
     return np.busday_offset(dates.view("datetime64[D]"), 0, roll=roll).view(np.int64) if roll else dates
 
 
-def _half_month_dates(halves: np.ndarray, days: Sequence[int]) -> np.ndarray:
-    return on_day(halves // 2, np.array(days)[halves % 2])
+def _half_month_dates(halves: np.ndarray, days: Sequence[int], roll: Any = None) -> np.ndarray:
+    return on_day(halves // 2, np.array(days)[halves % 2], roll)

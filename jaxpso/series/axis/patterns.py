@@ -7,6 +7,7 @@ import numpy as np
 from jaxpso.series.axis.labels import (
     ALL_WEEK,
     DAY,
+    ROLLS,
     UNITS,
     on_day,
     weekday,
@@ -18,6 +19,12 @@ def distances(series: Sequence[np.ndarray]) -> np.ndarray:
     return steps[steps > 0]
 
 
+def single_steps(steps: np.ndarray) -> np.ndarray:
+    """The distances that are about one step, and neither a gap nor a near repeat."""
+    middle = np.quantile(steps, 0.4, method="lower") if len(steps) else 0
+    return steps[(steps > 0.5 * middle) & (steps < 1.6 * middle)]
+
+
 def usual_step(steps: np.ndarray, units: Sequence[int]) -> int:
     """The step of which the others are multiples, or else the round step that they jitter about."""
     sizes, counts = np.unique(steps, return_counts=True)
@@ -26,8 +33,7 @@ def usual_step(steps: np.ndarray, units: Sequence[int]) -> int:
             return int(size)
     if counts.max() > max(len(steps) / 2, 1):
         return int(sizes[counts.argmax()])
-    middle = np.quantile(steps, 0.4, method="lower")
-    single = steps[(steps > 0.5 * middle) & (steps < 1.6 * middle)]
+    single = single_steps(steps)
     mean, doubt = single.mean(), 3 * single.std() / np.sqrt(len(single))
     for unit in sorted({unit * times for unit in units for times in (1, 5, 10, 15, 30, 100)}, reverse=True):
         size = round(mean / unit) * unit
@@ -66,8 +72,11 @@ def half_month_days(walls: Sequence[np.ndarray], steps: np.ndarray) -> tuple[int
         return ()
     dates = np.unique(np.concatenate(walls) // DAY)
     months = dates.astype("datetime64[D]").astype("datetime64[M]").view(np.int64)
-    falls = {day: on_day(months, day) == dates for day in range(1, 32)}
+    months = np.arange(months[0] - 1, months[-1] + 2)
     pairs = [(first, second) for first in range(1, 18) for second in range(31, 14, -1) if 14 <= second - first <= 16]
-    days = max(pairs, key=lambda days: (falls[days[0]] | falls[days[1]]).sum())
-    shares = [falls[day].mean() for day in days]
+    fits = {}
+    for roll in ROLLS if len(dates) > 7 else ROLLS[:1]:  # Fewer dates might be fortnights that fit by chance.
+        falls = {day: np.isin(dates, on_day(months, day, roll)).mean() for day in range(1, 32)}
+        fits |= {(days, roll): [falls[day] for day in days] for days in pairs}
+    (days, _), shares = max(fits.items(), key=lambda fit: round(sum(fit[1]), 9))
     return days if len(dates) > 2 and sum(shares) >= 0.9 and min(shares) >= 0.25 else ()

@@ -23,7 +23,7 @@ from jaxpso.series.axis.labels import (
     to_times,
     weekday,
 )
-from jaxpso.series.axis.patterns import distances, find_origin, half_month_days, open_weekdays, usual_step
+from jaxpso.series.axis.patterns import distances, find_origin, half_month_days, open_weekdays, single_steps, usual_step
 
 
 @dataclass(frozen=True)
@@ -182,9 +182,8 @@ def _undated_step(indexes: Sequence[pd.Index]) -> Step:
         steps = distances([to_micros(index, wall=False) for index in indexes])
         return Step("elapsed", usual_step(steps, list(UNITS.values())) if len(steps) else SECOND)
     if any(index.dtype.kind == "f" for index in indexes):
-        steps = distances([index.to_numpy(float) for index in indexes])
-        single = steps[steps < 1.5 * steps.min()] if len(steps) else np.ones(1)
-        return Step("float", spacing=float(f"{single.mean():.14g}"))
+        single = single_steps(distances([index.to_numpy(float) for index in indexes]))
+        return Step("float", spacing=float(f"{single.mean():.14g}") if len(single) else 1.0)
     steps = distances([index.to_numpy(np.int64) for index in indexes])
     return Step("row", usual_step(steps, [1]) if len(steps) else 1)
 
