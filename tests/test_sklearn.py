@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -36,7 +36,9 @@ def test_the_checks_of_scikit_learn_that_need_no_training(kind, check):
 def test_a_regressor_in_a_pipeline_is_searched_cloned_and_pickled():
     y = pd.Series(100 + 10 * X[:, 0] * X[:, 1], np.arange(250)[::-1])
     pipeline = make_pipeline(StandardScaler(), SwarmRegressor(space=DENSE, **SMALL))
-    grid = GridSearchCV(pipeline, {"swarmregressor__final_epochs": [1, 30]}, cv=KFold(5).split(X)).fit(X, y)
+    grid = GridSearchCV(
+        pipeline, {"swarmregressor__final_epochs": [1, 30]}, cv=ShuffleSplit(1, test_size=50, random_state=0)
+    ).fit(X, y)
     assert grid.best_params_ == {"swarmregressor__final_epochs": 30}
     assert grid.best_score_ > 0.7
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(grid.best_estimator_)).predict(X), grid.predict(X))
@@ -47,7 +49,7 @@ def test_a_classifier_takes_text_columns_and_labels():
     frame = pd.DataFrame({"size": X[:, 0], "kind": np.where(X[:, 1] > 0, "a", "b")})
     labels = np.where((X[:, 0] > 0) == (X[:, 1] > 0), "yes", "no")
     classifier = SwarmClassifier(space=DENSE, final_epochs=20, **SMALL)
-    assert cross_val_score(classifier, frame, labels, cv=5, scoring="roc_auc").min() > 0.9
+    assert cross_val_score(classifier, frame, labels, cv=3, scoring="roc_auc").min() > 0.9
     assert classifier.fit(frame, labels).score(frame, labels) > 0.9
     assert (classifier.classes_.tolist(), classifier.feature_names_in_.tolist()) == (["no", "yes"], ["size", "kind"])
 

@@ -36,7 +36,8 @@ def convert(
         columns[name] = pd.Series(values, text.index, name=name, copy=False)
         if bad.any():
             unreadable[name] = text[bad]
-        if found.doubtful and not found.mark and "," in found.doubtful + mark:
+        # Between commas a point is surely the decimal mark. Between tabs it may group thousands.
+        if found.doubtful and not found.mark and ("," in found.doubtful + mark or separator not in (",", None)):
             number = numbers.parse_number(found.doubtful, mark)
             notes.append(f"{found.doubtful!r} in {name!r} is read as {number:g}; decimal changes that.")
     if commas := [name for name, found in evidence.items() if found.mark == ","]:

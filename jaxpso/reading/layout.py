@@ -22,7 +22,7 @@ def cut_table(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     lower = kinds[len(rows) // 2 - (len(rows) > 3) :]
     valued = (lower == "value").sum(0) >= np.maximum((lower == "word").sum(0), 1)
     if not valued.any():
-        if len(rows) == 1 and len(rows[0]) > 1:
+        if len(rows) == 1:
             raise ValueError(f"The file has a header, {listed(rows[0])}, and no rows below it. Export the data again.")
         found = f" It starts with {listed(filter(None, rows[0]))}." if rows else ""
         raise ValueError(f"The file has no column of numbers.{found} Export the data with commas, semicolons or tabs.")

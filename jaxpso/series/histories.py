@@ -86,6 +86,8 @@ class Histories:
             seen = np.flatnonzero(~np.isnan(self.columns[name]))
             before = seen.searchsorted(self.starts)
             if (empty := before[1:] == before[:-1]).any():
+                if len(self.ids) == 1 and self.ids[0] is None:
+                    raise ValueError(f"The target {name!r} has no numbers. Fill it in, or name another with target.")
                 place = int(empty.argmax())
                 id = place if self.ids[place] is None else self.ids[place]
                 raise ValueError(f"Series {id!r} has no value of {name!r}. Fill it in, or leave the series out.")

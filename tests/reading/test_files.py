@@ -139,7 +139,7 @@ def test_workbooks_that_would_fill_the_memory_are_refused(tmp_path, monkeypatch)
     ("content", "name", "message"),
     [
         ("", "a.csv", "is empty"),
-        ("date,sales\n", "a.csv", "no column of numbers"),
+        ("date,sales\n", "a.csv", "no rows below it"),
         (PLAIN.replace("4.5", '"4.5'), "a.csv", "quote is never closed"),
         (PLAIN.replace("4.5", "1,004.5"), "a.csv", "Row 5 has more numbers"),
         (PLAIN.replace("4.5", "inf"), "a.csv", "inf in row 5"),
@@ -175,7 +175,10 @@ assert table.frame["y"].iloc[0] == 1.5 and table.frame.index[0].day == 13
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_header_with_no_rows_is_named_and_padding_splits_no_series(write):
-    with pytest.raises(ValueError, match="no rows below it"):
-        read_series(write("date,sales\n"))
+def test_padding_after_an_id_splits_no_series(write):
     assert set(read_series(write("t,shop,y\n1,a\0,5\n2,a,6\n"), time="t", id="shop")["shop"]) == {"a"}
+
+
+def test_points_that_may_group_thousands_between_tabs_are_noted(write):
+    notes = read_series(write("year\triders\n2020\t1.200\n2021\t1.337\n")).attrs["notes"]
+    assert "'1.200' in 'riders' is read as 1.2; decimal changes that." in notes

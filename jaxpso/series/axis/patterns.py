@@ -74,7 +74,7 @@ def half_month_days(walls: Sequence[np.ndarray], steps: np.ndarray) -> tuple[int
     months = dates.astype("datetime64[D]").astype("datetime64[M]").view(np.int64)
     months = np.arange(months[0] - 1, months[-1] + 2)
     pairs = [(first, second) for first in range(1, 18) for second in range(31, 14, -1) if 14 <= second - first <= 16]
-    fits = {}
+    fits: dict[tuple[tuple[int, int], str | None], list[float]] = {}
     for roll in ROLLS if len(dates) > 7 else ROLLS[:1]:  # Fewer dates might be fortnights that fit by chance.
         falls = {day: np.isin(dates, on_day(months, day, roll)).mean() for day in range(1, 32)}
         fits |= {(days, roll): [falls[day] for day in days] for days in pairs}
