@@ -13,7 +13,7 @@ import jaxpso
 from jaxpso.cli.arguments import parser
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", "docs/forecasting.md", "docs/swarm.md", "docs/own-models.md"]
+PAGES = ["README.md", "docs/forecasting.md", "docs/swarm.md", "docs/own-models.md", "docs/images.md"]
 MANUAL = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 matplotlib.use("agg")
 
@@ -26,6 +26,8 @@ def run(hourly, tmp_path, monkeypatch):
     optimize = functools.partial(jaxpso.optimize, particles=2, iterations=1)
 
     def briefly(problem, **options):
+        if getattr(problem, "architecture", None):  # the envelope of every AlexNet is slow to compile
+            options["space"] = problem.untuned
         return optimize(problem, **({"final_epochs": 2} if "horizon" in options else {}) | options)
 
     monkeypatch.setattr(jaxpso, "optimize", briefly)
