@@ -90,8 +90,8 @@ class AlexNet(nn.Module):
             sizes = (size, size, channels, maps)
             kernel = self.param(f"kernel{layer}", masked_normal(sizes, RELU_GAIN), shape)
             bias = self.param(f"bias{layer}", nn.initializers.zeros, shape[3:], jnp.float32)
-            before = (size - 1) // 2 * (1 - own[f"padding_{layer}"])
-            x = planes.convolve(x, jnp.where(inside(shape, sizes), kernel, 0), before, room.convolved)
+            kernel = jnp.where(inside(shape, sizes), kernel, 0)
+            x = planes.convolve(x, kernel, size, own[f"padding_{layer}"], room.convolved)
             x = _cropped(
                 nn.relu(x + jnp.where(inside(bias.shape, (maps,)), bias, 0)[None, None, None]), block.convolved
             )

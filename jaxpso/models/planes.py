@@ -11,15 +11,25 @@ Padding = tuple[int, int]  # before and after, on both axes
 NARROW = 16  # with no more channels in or out, XLA on the CPU picks a routine that is slower than a wider one
 
 
-def convolve(x: jax.Array, kernel: jax.Array, before: Any, outputs: tuple[int, ...]) -> jax.Array:
-    """The first `outputs` rows and columns of a convolution at stride 1, with `before` zeros ahead of each axis."""
-    taps = len(kernel)
-    if isinstance(before, int):
-        return _convolve(x, kernel, (before, outputs[0] + taps - 1 - before - x.shape[1]))
-    padded = jnp.pad(x, ((0, 0), (taps, taps), (taps, taps), (0, 0)))
-    for axis, size in enumerate(outputs, 1):
-        padded = jax.lax.dynamic_slice_in_dim(padded, taps - before, size + taps - 1, axis)
-    return _convolve(padded, kernel, (0, 0))
+def convolve(x: jax.Array, kernel: jax.Array, size: Any, valid: Any, outputs: tuple[int, ...]) -> jax.Array:
+    """The first `outputs` rows and columns of a convolution at stride 1, with "same" or `valid` padding.
+
+    The true kernel is the leading `size` taps of each axis, and the others are zero.
+    """
+    if isinstance(size, int) and isinstance(valid, int) and valid:
+        return _convolve(x, kernel, (0, 0))
+    before, after = (len(kernel) - 1) // 2, len(kernel) // 2
+    if not isinstance(size, int):
+        kernel = jnp.roll(kernel, before - (size - 1) // 2, (0, 1))
+    reach = max(x.shape[1:3]) - 1  # taps further from the centre meet only padding
+    taps = slice(max(before - reach, 0), before + reach + 1)
+    y = _convolve(x, kernel[taps, taps], (min(before, reach), min(after, reach)))
+    if isinstance(valid, int) and not valid:
+        return y
+    y = jnp.pad(y, ((0, 0), (0, before), (0, before), (0, 0)))
+    for axis, count in enumerate(outputs, 1):
+        y = jax.lax.dynamic_slice_in_dim(y, valid * ((size - 1) // 2), count, axis)
+    return y
 
 
 def _forward(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
