@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import torch
 from torch_loops import DEVICE, network
-from workloads import TRAINING_SHARE, WORKLOADS
 
 import jaxpso
+from jaxpso.benchmark.workloads import TRAINING_SHARE, WORKLOADS
 
 CONFIG = {"filters": 64, "kernel_size": 3, "dropout": 0.1}
 MANY = 10_000

@@ -11,7 +11,8 @@ import sys
 import time
 
 import numpy as np
-from workloads import WORKLOADS
+
+from jaxpso.benchmark.workloads import WORKLOADS
 
 SIDES = ("tuned-loop", "plain-loop", "jaxpso", "jaxpso-search", "jaxpso-default")
 PARTICLES = 12

@@ -9,7 +9,8 @@ import warnings
 import numpy as np
 import torch
 from torch import nn
-from workloads import EPOCHS, TRAINING_SHARE
+
+from jaxpso.benchmark.workloads import EPOCHS, TRAINING_SHARE
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 warnings.filterwarnings("ignore", "Using padding='same' with even kernel")
@@ -96,3 +97,25 @@ def on_every_core(one, configs):
     else:
         scores = [one(config) for config in configs]
     return time.perf_counter() - started, np.array(scores)
+
+
+def stacked_loop(workload, config, count):
+    """Seconds for `count` networks of one shape, trained at once by torch.func. One learning rate serves all."""
+    x, y, valid_x, valid_y, _ = windows(workload)
+    models = [network(workload, config) for _ in range(count)]
+    started = time.perf_counter()
+    params, _ = torch.func.stack_module_state(models)
+    optimizer = torch.optim.Adam(params.values(), config["learning_rate"], fused=True)
+    forward = torch.vmap(
+        lambda own, inputs: torch.func.functional_call(models[0], own, inputs), (0, None), randomness="different"
+    )
+    for _ in range(EPOCHS):
+        for inputs, targets in sliced(x, y, config["batch_size"]):
+            optimizer.zero_grad()
+            (forward(params, inputs) - targets).square().mean((1, 2)).sum().backward()
+            optimizer.step()
+    models[0].eval()
+    with torch.no_grad():
+        errors = torch.cat([forward(params, part) for part in valid_x.split(256)], 1) - valid_y
+    errors.abs().mean().item()
+    return time.perf_counter() - started

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from tqdm.auto import tqdm
 
 from jaxpso import checks
 from jaxpso.benchmark import measure
 from jaxpso.benchmark.figures import SWEEPS, Benchmark
 from jaxpso.benchmark.workloads import EPOCHS, WORKLOADS
+from jaxpso.progress import progress_bar
 from jaxpso.training.devices import resolve
 
 Sizes = Sequence[int] | int
@@ -67,7 +67,7 @@ def bench(
         work = base._replace(trainings=particles, window=window, channels=channels)
         return measure.throughput(work, epochs, local[:devices])
 
-    bar = tqdm(points, desc="Measuring", unit="size", disable=None if progress is None else not progress)
+    bar = progress_bar(progress, iterable=points, desc="Measuring", unit="size")
     table = pd.DataFrame([{"sweep": name, **point, **measured(**point)} for name, point in bar])
     # The products come last, so that their matrices do not count towards the peak memory.
     peaks = {count: measure.matmul_peak(local[:count]) for count in set(table["devices"])}

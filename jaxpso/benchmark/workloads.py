@@ -68,4 +68,5 @@ WORKLOADS = {
     "small": Workload(5_000, 12, 1, 1, 180),
     "medium": Workload(12_000, 40, 3, 6, 36),
     "large": Workload(5_000, 96, 7, 24, 60),
+    "long": Workload(4_000, 256, 2, 48, 16),
 }

@@ -112,7 +112,7 @@ SAVE: Flags = {
 }
 _SIZES = {"nargs": "*", "type": int, "metavar": "N"}
 SWEEPS: Flags = {
-    "workload": {"help": "small, medium or large (small)"},
+    "workload": {"help": "small, medium, large or long (small)"},
     "particles": {**_SIZES, "help": "sizes of the swarm (4 to 192, or 12 to 3072 on an accelerator)"},
     "window": {**_SIZES, "help": "windows to try (12 48 192); with no sizes, a sweep is skipped"},
     "channels": {**_SIZES, "help": "counts of channels to try (1 8 32)"},

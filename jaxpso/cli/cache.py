@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxpso import storage
-
 ABANDONED = 30 * 24 * 3600  # seconds after which an unfinished search is cleared away
 STOPPING = ("iterations", "stagnation", "target_value", "timeout")
 
@@ -79,4 +77,6 @@ def checkpoints(options: dict[str, Any]) -> Iterator[None]:
 
 
 def _begun(own: Path) -> bool:
+    from jaxpso import storage  # it loads JAX, which inspect must not wait for
+
     return any((own / "search" / storage.CHECKPOINTS).glob(f"*/{storage.MANIFEST}"))

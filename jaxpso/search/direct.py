@@ -40,8 +40,8 @@ def fit(task: Task, params: Mapping[str, Any] | None = None, *, seed: int = 0, d
     """Train one model from known parameters, such as an earlier result's `best_params`, on all of a task's rows."""
     check_task(task)
     seed, complete = checks.whole("seed", seed, 0), task.complete(params or {})
-    sample = [trial for one in (complete, task.baseline(complete)) for trial in task.trials(one, Seeds.of(seed))]
-    return task.conclude(Runner(task.data(), sample, count=len(sample), devices=devices), [complete], seed).model
+    sample = task.trials(complete, Seeds.of(seed))
+    return task.conclude(Runner(task.data(), sample, count=len(sample), devices=devices), [complete], None, seed).model
 
 
 def check_task(task: Any) -> None:

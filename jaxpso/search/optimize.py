@@ -14,9 +14,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
 from jaxpso import __version__, checks, hashing, storage
+from jaxpso.progress import progress_bar
 from jaxpso.pso import PSO
 from jaxpso.search import fingerprint, loop
 from jaxpso.search.directory import Directory, Place, opened
@@ -136,9 +136,9 @@ def optimize(
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(opened(directory, settings, stopping.iterations))
         past = folder.past
-        hidden = True if jax.process_index() else None if progress is None else not progress
+        shown = False if jax.process_index() else progress
         bar = stack.enter_context(
-            tqdm(total=iterations, initial=len(past.iterations), desc="Searching", unit="iteration", disable=hidden)
+            progress_bar(shown, total=iterations, initial=len(past.iterations), desc="Searching", unit="iteration")
         )
         halt.deadline = started + SEARCH_SHARE * seconds
         posed.stop_when(halt)
@@ -146,7 +146,7 @@ def optimize(
         if left > 0 and timeout is None and progress is not False:
             notice = posed.notice(left)  # every process takes part in the timing
             if notice and not jax.process_index():
-                tqdm.write(notice, file=sys.stderr)
+                bar.write(notice, file=sys.stderr)
         if past.iterations:
             posed.epoch_budget = past.epoch_budget
         else:

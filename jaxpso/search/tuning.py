@@ -166,7 +166,8 @@ class Tuning(Problem):
         return np.where(scores.status == "interrupted", np.nan, scores.value)
 
     def conclude(self, ranked: np.ndarray) -> Conclusion:
-        return self.task.conclude(self.runner, [self.params(position) for position in ranked[:RANKED]], self.seed)
+        configs = [self.params(position) for position in ranked[:RANKED]]
+        return self.task.conclude(self.runner, configs, self.task.baseline(configs[0]), self.seed)
 
     def _train(
         self, positions: np.ndarray, seeds: Sequence[Sequence[Seeds]], *, halving: bool = False, first: bool = False

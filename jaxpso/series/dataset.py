@@ -12,6 +12,7 @@ from jaxpso import checks
 from jaxpso.reading import Reading, Table, load_table
 from jaxpso.series import periods, splits
 from jaxpso.series.columns import Covariate
+from jaxpso.series.histories import Histories
 from jaxpso.series.panel import Panel, Scaling
 from jaxpso.series.schema import (
     Frames,
@@ -92,7 +93,7 @@ class Dataset:
         cycles = calendar_cycles(step) if dated and calendar else ()
         schema = Schema(table.reading, step, horizon, table.targets, past, ahead, cycles, tuple(frames), scaling)
         _check_length(split, parts, max(map(len, frames.values())), max(map(len, training)), window, horizon)
-        panel = schema.panel(frames, clock, {})
+        panel = schema.lay(Histories.join(frames, step), None, clock=np.concatenate(clock, dtype=np.int32))
 
         lengths = np.bincount(panel.track[panel.clock < parts.train], minlength=len(panel.target))
         length = int(np.median(lengths[lengths > 0])) if lengths.any() else 0

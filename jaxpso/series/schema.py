@@ -103,11 +103,6 @@ class Schema:
     ids: tuple[Any, ...]
     scaling: Scaling
 
-    def panel(self, frames: Frames, clock: Sequence[np.ndarray], futures: Frames) -> Panel:
-        """Lay whole series end to end. `futures` holds the known covariates of every series' steps to forecast."""
-        ahead = Histories.join(futures, self.step).columns if futures else None
-        return self.lay(Histories.join(frames, self.step), ahead, clock=np.concatenate(clock, dtype=np.int32))
-
     def lay(
         self,
         histories: Histories,

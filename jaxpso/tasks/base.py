@@ -220,8 +220,8 @@ class Task(abc.ABC):
         """The trainer's score in the metric's own terms."""
 
     @abc.abstractmethod
-    def conclude(self, runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
-        """Train the best parameters in full and score them. `ranked` has the winner first."""
+    def conclude(self, runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int) -> Conclusion:
+        """Train the best parameters in full and score them beside any `baseline`. `ranked` has the winner first."""
 
 
 def _plain(value: Any) -> Any:

@@ -64,7 +64,8 @@ class Plan:
         for trials in families.values():
             widest = _holding([trial.learner for trial in trials])
             micro = _micro_batch(min(trial.lane.batch_size for trial in trials))
-            trainers.append(Trainer(widest, widest.whole_batch or micro, 64 if tiled else 512))
+            trainer = Trainer(widest, widest.whole_batch or micro)
+            trainers.append(trainer if tiled else dataclasses.replace(trainer, valid_batch=512, unroll=1))
         if not tiled:
             return cls(tuple(trainers), tiled)
         widest_only, exact = cls(tuple(trainers), tiled), cls(tuple(trainers), tiled, exact=True)

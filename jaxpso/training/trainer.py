@@ -66,11 +66,15 @@ class Trainer:
         learner: The envelope, and what is learned in it.
         micro_batch: Examples in each pass. It changes the speed, and the result only by rounding.
         valid_batch: Examples in each pass of validation.
+        unroll: 0 runs passes in an inner loop until some lane's batch is full, which spares a lone lane most updates.
+            More follows every pass with an update, and runs so many before the loop's next test, for which an
+            accelerator must wait on its host.
     """
 
     learner: Learner
     micro_batch: int
     valid_batch: int = 64
+    unroll: int = 0
 
     def start(self, data: Any, lanes: Lane) -> State:
         """The state before any training."""
@@ -119,14 +123,18 @@ class Trainer:
 
         def step(carry: tuple[Weights, jax.Array]) -> tuple[Weights, jax.Array]:
             weights, steps = carry
-            running = weights.position < size
-            end = jnp.minimum((weights.position // lanes.batch_size + 1) * lanes.batch_size, size)
-            # Run until the first lane's batch is full, so a lone lane pays for its optimiser once a batch.
+            for _ in range(self.unroll or 1):
+                running = weights.position < size
+                end = jnp.minimum((weights.position // lanes.batch_size + 1) * lanes.batch_size, size)
+                weights = accumulate(weights, epoch, end) if self.unroll else fill(weights, running, end)
+                weights = jax.vmap(self._update)(lanes, weights, running & (weights.position == end))
+            return weights, steps - (self.unroll or 1)
+
+        def fill(weights: Weights, running: jax.Array, end: jax.Array) -> Weights:
             # Under a user's own vmap this also runs for a tile that has finished, and must then do nothing.
             left = jnp.min(end - weights.position, where=running, initial=2**30) * running.any()
             passes = (left + self.micro_batch - 1) // self.micro_batch
-            weights = jax.lax.fori_loop(0, passes, lambda _, w: accumulate(w, epoch, end), weights)
-            return jax.vmap(self._update)(lanes, weights, running & (weights.position == end)), steps - 1
+            return jax.lax.fori_loop(0, passes, lambda _, w: accumulate(w, epoch, end), weights)
 
         return jax.lax.while_loop(unfinished, step, (state.weights, steps))
 

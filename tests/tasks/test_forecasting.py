@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import jaxpso
 from jaxpso import Forecasting
+from jaxpso.series.histories import Histories
 
 RANDOM = np.random.default_rng(0)
 WAVE = np.sin(np.arange(400) * 2 * np.pi / 12) + RANDOM.normal(0, 0.05, 400)
@@ -191,7 +192,7 @@ def test_nothing_after_the_origin_reaches_a_forecast_unless_it_is_known(shop, st
         changed = frame.astype({"No": float})
         for name in scrambled:
             changed.loc[frame.index[origin:], name] = np.random.default_rng(seed).normal(0, 50, 600 - origin)
-        return predictor(schema.panel({None: changed}, [np.arange(600)], {}), np.array([origin]))
+        return predictor(schema.lay(Histories.join({None: changed}, schema.step), None), np.array([origin]))
 
     np.testing.assert_array_equal(forecast("sales", "weather", "half", "No"), forecast())
     assert not np.array_equal(forecast("price"), forecast())

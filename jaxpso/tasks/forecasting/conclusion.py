@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 FINAL_EXAMPLES = 32_768  # in an epoch; each epoch draws afresh from every row
 FINAL_VALIDATION = 4096
 SCORED_TERMS = 2**23
-LEAST_EXAMPLES = 100  # with fewer, a network can only learn noise
+NETWORK_EXAMPLES = 100  # with fewer, a network can only learn noise
 LUCK = 0.01  # the share of the validation error that choosing on it gains by chance
 
 
@@ -45,13 +45,17 @@ class Network:
     outcome: Outcome
 
 
-def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed: int) -> Conclusion:
+def conclude(
+    task: "Forecasting", runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int
+) -> Conclusion:
     dataset, panel, parts = task.dataset, task.dataset.panel, task.stage.parts
     finalists = _different(ranked, 1 if task.plain else task.ensemble)
-    *networks, untuned = _train(task, runner, [*finalists, task.baseline(ranked[0])], seed)
-    names = ["tuned", *(f"finalist {place + 1}" for place in range(1, len(networks))), "untuned"]
-    curves = task.curves({name: folds[-1].outcome for name, folds in zip(names, [*networks, untuned], strict=True)})
-    networks = [folds for folds in networks if _usable(folds)]
+    configs = {f"finalist {place + 1}" if place else "tuned": params for place, params in enumerate(finalists)}
+    configs |= {"untuned": baseline} if baseline else {}
+    trained = dict(zip(configs, _train(task, runner, list(configs.values()), seed), strict=True))
+    curves = task.curves({name: folds[-1].outcome for name, folds in trained.items()})
+    usable = {name: folds for name, folds in trained.items() if all(np.isfinite(one.outcome.score) for one in folds)}
+    untuned, networks = usable.pop("untuned", []), list(usable.values())
     if task.plain and not networks:
         raise ValueError(NO_WINNER)
 
@@ -68,12 +72,12 @@ def conclude(task: "Forecasting", runner: Runner, ranked: Sequence[Params], seed
     test = _Sample(task, held_out[-1], thin(origins, SCORED_TERMS // task.horizon), end)
     scorer = Scorer(dataset, test.origins, end, {task.metric: task.custom.metric} if task.custom.metric else {})
     linear = Predictor(parts[-1].predictor.linear or task.linear.fit(dataset.split.train), held_out[-1].describer)
-    alone = dataclasses.replace(_predictor(task, parts[-1].predictor, untuned[-1:] * _usable(untuned)), shares=(1.0,))
+    alone = dataclasses.replace(_predictor(task, parts[-1].predictor, untuned[-1:]), shares=(1.0,))
     tuned = test.forecast(shares)
     scores = scorer.table(
         {
             "tuned": tuned,
-            "untuned": alone(panel, test.origins) if _usable(untuned) else None,
+            "untuned": alone(panel, test.origins) if untuned else None,
             "last value": naive(panel, test.origins, 1),
             "seasonal naive": naive(panel, test.origins, dataset.season),
             "linear": linear(panel, test.origins) if task.plain else test.forecast(0 * shares),
@@ -126,10 +130,6 @@ def _tail(frame: pd.DataFrame, targets: Sequence[str], rows: int) -> pd.DataFram
     return pd.concat([frame.iloc[: first + 1].ffill().iloc[-1:], frame.iloc[first + 1 :]])
 
 
-def _usable(folds: Sequence[Network]) -> bool:
-    return all(np.isfinite(network.outcome.score) for network in folds)
-
-
 def _different(ranked: Sequence[Params], count: int) -> list[Params]:
     """The best of each window and then of each structure, since near-copies add nothing to a mean."""
     chosen: dict[int, None] = {}
@@ -169,7 +169,7 @@ def _predictor(task: "Forecasting", bare: Predictor, networks: Sequence[Network]
 
 def _shares(task: "Forecasting", validation: Sequence[_Sample], count: int) -> np.ndarray:
     """The part of each network's correction to take. They add up to less than 1 where the gain is in doubt."""
-    if not count or len(task.stage.parts[-1].ages) < LEAST_EXAMPLES:
+    if not count or len(task.stage.parts[-1].ages) < NETWORK_EXAMPLES:
         return np.zeros(count)
     if task.custom.metric or task.custom.loss:
         choices = [np.zeros(count), np.full(count, 1 / count), *np.eye(count)]
@@ -237,6 +237,6 @@ def _composition(task: "Forecasting", shares: np.ndarray) -> str:
         return "The forecast is the winning network's."
     if count:
         return f"The forecast is a linear model's, corrected by {'one network' if count == 1 else f'{count} networks'}."
-    if len(task.stage.parts[-1].ages) < LEAST_EXAMPLES:
+    if len(task.stage.parts[-1].ages) < NETWORK_EXAMPLES:
         return "There are too few rows for a network, so the forecast is the linear model's."
     return "No network clearly improved on the linear model in validation, so the forecast is the linear model's."

@@ -12,7 +12,7 @@ import scipy.special
 from jaxpso import exporting, storage
 from jaxpso.tasks.supervised.inputs import Inputs
 from jaxpso.tasks.supervised.learner import SupervisedLearner
-from jaxpso.tasks.supervised.pixels import Pixels
+from jaxpso.tasks.supervised.pixels import Pixels, stretched
 from jaxpso.training.shapes import bucketed
 
 CHUNK = 256
@@ -96,7 +96,7 @@ class Estimator:
             if isinstance(inputs, Inputs):
                 x = inputs.encoded(x)
             elif inputs.span:
-                x = ((x - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
+                x = stretched(x, low, high)
             outputs = _forward(self.learner, self.weights, self.hyper, x)[0] * self.scale + self.center
             if self.classes is not None:
                 return jax.nn.softmax(outputs)

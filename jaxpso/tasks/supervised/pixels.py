@@ -21,6 +21,11 @@ def looks_like_images(x: Any) -> bool:
     return min(x.shape[1:]) >= LEAST_SIDE and (x.dtype == np.uint8 or x.shape[1] == x.shape[2])
 
 
+def stretched(x: Any, low: float, high: float) -> Any:
+    """Floats from `low` to `high` as bytes."""
+    return ((x - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
+
+
 def _channels_last(x: np.ndarray) -> np.ndarray:
     if x.ndim not in (3, 4) or x.dtype.kind not in "biuf":
         raise ValueError(f"Images must be numbers [images, height, width, channels], got {x.dtype} {x.shape}.")
@@ -101,6 +106,5 @@ class Pixels:
             raise ValueError(f"The model reads values from 0 to 255 or from 0 to 1, got {least:g} to {most:g}.")
         encoded = np.empty(x.shape, np.uint8)
         for first in range(0, len(x), CHUNK):
-            part = (x[first : first + CHUNK].astype(np.float64) - low) * (255 / (high - low))
-            encoded[first : first + CHUNK] = np.clip(part.round(), 0, 255)
+            encoded[first : first + CHUNK] = stretched(x[first : first + CHUNK].astype(np.float64), low, high)
         return encoded
