@@ -9,8 +9,10 @@ import dataclasses
 import datetime
 import importlib
 import json
+import logging
 import math
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -151,9 +153,22 @@ def _checkpointer() -> Iterator[Any]:
     """Works in this process alone. By default Orbax would wait for every other."""
     own = jax.process_index()
     alone = orbax().options.MultiprocessingOptions(primary_host=own, active_processes={own})
-    with orbax().StandardCheckpointer(multiprocessing_options=alone) as checkpointer:
-        yield checkpointer
-        checkpointer.wait_until_finished()
+
+    def unrepeated(record: logging.LogRecord) -> bool:
+        """Orbax logs pages of tracebacks for an error that it also raises."""
+        return record.levelno < logging.ERROR or "orbax" not in record.pathname
+
+    logging.getLogger("absl").addFilter(unrepeated)
+    try:
+        with orbax().StandardCheckpointer(multiprocessing_options=alone) as checkpointer:
+            yield checkpointer
+            checkpointer.wait_until_finished()
+    except ValueError as error:
+        if cause := re.search(r"os_error_code='(\d+)'", str(error)):
+            raise OSError(int(cause[1]), os.strerror(int(cause[1]))) from error
+        raise
+    finally:
+        logging.getLogger("absl").removeFilter(unrepeated)
 
 
 def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:

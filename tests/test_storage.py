@@ -64,6 +64,24 @@ def test_a_failed_save_leaves_the_earlier_one(tmp_path, monkeypatch):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+def test_a_write_that_the_system_refuses_is_one_plain_error(tmp_path, python):
+    code = """
+        import logging, resource, sys
+        import numpy as np
+        from jaxpso import storage
+        storage.save("first", sys.argv[1])
+        logging.getLogger("absl").addHandler(logging.StreamHandler(sys.stdout))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+        try:
+            storage.save(np.random.default_rng(0).random(10_000), sys.argv[1])
+        except OSError as error:
+            print(error.strerror)
+    """
+    assert python(code, tmp_path, JAX_ENABLE_COMPILATION_CACHE="false") == "File too large\n"
+    assert storage.load(tmp_path, {}) == "first"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 @pytest.mark.parametrize("name", ["thesis.txt", "jaxpso.json"])
 def test_saving_never_overwrites_something_else(result, tmp_path, name):
     (tmp_path / name).write_text("mine")
