@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 BASE = {"rows": 5000, "channels": 3, "window": 24, "horizon": 6, "particles": 4, "iterations": 2}
+GATHERS = 8  # in an iteration: a size and a message for the outcomes, and for each of three decisions
 LATENCY, BANDWIDTH = 1e-3, 1.25e9  # assumed for the estimate: seconds for a gather, and 10 Gbit/s
 
 
@@ -76,11 +77,12 @@ def hosts():
     from jaxpso.search.tuning import Tuning
     from jaxpso.tasks.base import Seeds
     from jaxpso.training import Outcome, Runner, plan
+    from jaxpso.training.hosts import deal
 
     task = jaxpso.Forecasting(sensors(5000, 3), target="c0", horizon=6, window=24)
     tuning = Tuning(task, None, particles=12, seed=0, repeats=1, halving=False, device_list=None)
     trials = [task.trials(tuning.params(one), Seeds.of(0), bounded=True)[0] for one in random(tuning, 24)]
-    tuning.runner.train([one._replace(lane=one.lane._replace(epochs=0)) for one in trials])  # compiles
+    tuning.runner.train([one._replace(lane=one.lane._replace(epochs=1)) for one in trials])  # compiles
     costs, estimated = [], [plan.seconds(tuning.runner.plan.assign(one), one) for one in trials]
     for trial in trials:
         started = time.process_time()
@@ -92,12 +94,14 @@ def hosts():
     started = time.process_time()
     tuning.score(random(tuning, 1024), 0)
     repeated, sent = (time.process_time() - started) / 1024, len(pickle.dumps(outcome))
-    figures = {"trial s": np.mean(costs), "repeated ms": repeated * 1e3, "bytes": sent}
+    figures = {"trial s": np.mean(costs), "longest s": max(costs), "repeated ms": repeated * 1e3, "bytes": sent}
     for particles in 256, 1024, 4096:
         drawn = np.random.default_rng(0).integers(len(costs), size=particles)
-        tiles = np.array(costs)[drawn[np.argsort(np.array(estimated)[drawn])]].reshape(-1, 256)
-        shared = particles * repeated
-        together = tiles.max(1).sum() + shared + 8 * LATENCY + particles * sent / BANDWIDTH
+        drawn = drawn[np.argsort(np.array(estimated)[drawn])]
+        shares = deal(np.array(estimated)[drawn], 32)
+        tiles, shared = np.array(costs)[drawn][shares].reshape(32, -1, 8), particles * repeated
+        # A tile waits for its slowest device, and an iteration for its slowest host.
+        together = tiles.max(2).sum(1).max() + shared + GATHERS * LATENCY + particles * sent / BANDWIDTH
         figures[f"gain, {particles} particles"] = (tiles.sum() + shared) / together
     return figures
 
