@@ -143,10 +143,10 @@ def optimize(
         halt.deadline = started + SEARCH_SHARE * seconds
         posed.stop_when(halt)
         left = stopping.iterations - len(past.iterations)
-        if left > 0 and timeout is None and progress is not False:
-            notice = posed.notice(left)  # every process takes part in the timing
-            if notice and not jax.process_index():
-                bar.write(notice, file=sys.stderr)
+        # The timing would need every process, and they may differ in `progress` and in their cores.
+        alone = jax.process_count() == 1
+        if alone and left > 0 and timeout is None and progress is not False and (notice := posed.notice(left)):
+            bar.write(notice, file=sys.stderr)
         if past.iterations:
             posed.epoch_budget = past.epoch_budget
         else:

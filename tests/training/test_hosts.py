@@ -54,7 +54,7 @@ out = {"resumed": facts(tune(directory=folder, callbacks=lambda told: seen.appen
 out["whole"], lanes[:] = facts(tune()), []
 out["evaluated"] = jaxpso.evaluate(task, [{"filters": 4, "learning_rate": 10.0**-k} for k in range(1, 6)]).tolist()
 out["again"], out["lanes"] = facts(tune(directory=folder)), len(lanes)
-out["bowl"] = bowl().trials["value"].tolist()
+out["bowl"] = bowl(progress=own == 0).trials["value"].tolist()
 out["stops"] = [
     [found.stop_reason, len(found.trials)] for found in (
         bowl(callbacks=lambda told: own == 1 and told.iteration == 2),
