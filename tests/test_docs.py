@@ -47,6 +47,10 @@ def test_the_examples_run(page, run):
     assert run(page)["result"].best_value >= 0
 
 
+def test_a_searchs_directory_holds_its_result(run):
+    assert len(run("docs/long-searches.md")["forecast"]) == 12
+
+
 def test_getting_started_ends_with_a_forecast(run):
     assert run("docs/getting-started.md")["forecast"].shape == (12, 3)
 
