@@ -26,7 +26,7 @@ from jaxpso.training import Runner
 
 SETS = ("cifar10", "cifar100", "fashion_mnist")
 PARTICLES, MORE_FLOPS = 15, 1.04
-LEARNING_RATES = (1e-3, 2e-3, 4e-3, 8e-3)
+LEARNING_RATES = (5e-4, 1e-3, 2e-3)
 SPEED_NETWORKS, SPLIT = 6, (0.85, 0.15)
 
 
@@ -53,7 +53,7 @@ def accuracy(name, options):
     # Every side trains at the rate that suits the standard network best on the validation images.
     rates = in_full(task, [({"learning_rate": rate}, options.seeds) for rate in LEARNING_RATES])[:, 0]
     rate = LEARNING_RATES[rates.argmax()]
-    print(name, "validation accuracy by learning rate:", dict(zip(LEARNING_RATES, rates.round(4), strict=True)))
+    print(name, "validation accuracy by learning rate:", dict(zip(LEARNING_RATES, rates.round(4).tolist(), strict=True)))
     sides = {"standard": task.complete({"learning_rate": rate})}
     searched = task_for(name, options, epochs=options.epochs, patience=None, final_epochs=1)
     for side, iterations in {"swarm": options.iterations, "random search": 1}.items():

@@ -66,7 +66,8 @@ def measured(tuning: "Tuning", count: int) -> Estimate:
         runner.train([Trial(one, lane._replace(epochs=epochs)) for folds in swarm for one, lane in folds])
         return time.perf_counter() - started
 
-    cold, fixed, one = timed(0), timed(0), timed(1)
+    cold, one, fixed = timed(1), timed(1), timed(0)
+    compiling = max(cold - one, 0)
     training = max(one - fixed, 0) * _modelled(tuning, sample) / _modelled(tuning, swarm)
-    total = (training + (cold if runner.plan.exact else fixed)) * count / size
-    return Estimate(count, count * tuning.task.epochs * len(swarm[0]), total, max(cold - fixed, 0))
+    total = (training + fixed + compiling * runner.plan.exact) * count / size
+    return Estimate(count, count * tuning.task.epochs * len(swarm[0]), total, compiling)

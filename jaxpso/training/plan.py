@@ -86,7 +86,7 @@ class Plan:
             kin = [t.learner for t in self.trainers if _family(t.learner) == _family(trial.learner)]
             wider = Trial(_holding([trial.learner, *kin]), trial.lane._replace(batch_size=1))
             return Plan.make([wider], count=0, tiled=self.tiled).trainers[0]
-        return min(holding, key=lambda trainer: seconds(trainer, trial))
+        return min(holding, key=lambda trainer: example_seconds(trainer, trial.lane.batch_size))
 
     def tile(self, trainer: Trainer, lanes: int, memory: float) -> int:
         """Lanes in a tile, for a device with `lanes` to train and `memory` bytes to spend."""

@@ -32,6 +32,7 @@ FINAL_EXAMPLES = 32_768  # in an epoch; each epoch draws afresh from every row
 FINAL_VALIDATION = 4096
 SCORED_TERMS = 2**23
 NETWORK_EXAMPLES = 100  # with fewer, a network can only learn noise
+NETWORK_HORIZONS = 30  # end to end in the training rows; with fewer, it learns those episodes by heart
 LUCK = 0.01  # the share of the validation error that choosing on it gains by chance
 
 
@@ -49,7 +50,7 @@ def conclude(
     task: "Forecasting", runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int
 ) -> Conclusion:
     dataset, panel, parts = task.dataset, task.dataset.panel, task.stage.parts
-    finalists = _different(ranked, 1 if task.plain else task.ensemble)
+    finalists = _different(ranked, 1 if task.plain or _too_short(task) else task.ensemble)
     configs = {f"finalist {place + 1}" if place else "tuned": params for place, params in enumerate(finalists)}
     configs |= {"untuned": baseline} if baseline else {}
     trained = dict(zip(configs, _train(task, runner, list(configs.values()), seed), strict=True))
@@ -130,6 +131,12 @@ def _tail(frame: pd.DataFrame, targets: Sequence[str], rows: int) -> pd.DataFram
     return pd.concat([frame.iloc[: first + 1].ffill().iloc[-1:], frame.iloc[first + 1 :]])
 
 
+def _too_short(task: "Forecasting") -> bool:
+    dataset = task.dataset
+    horizons = dataset.length * len(dataset.frames) / task.horizon
+    return len(task.stage.parts[-1].ages) < NETWORK_EXAMPLES or horizons < NETWORK_HORIZONS
+
+
 def _different(ranked: Sequence[Params], count: int) -> list[Params]:
     """The best of each window and then of each structure, since near-copies add nothing to a mean."""
     chosen: dict[int, None] = {}
@@ -169,7 +176,7 @@ def _predictor(task: "Forecasting", bare: Predictor, networks: Sequence[Network]
 
 def _shares(task: "Forecasting", validation: Sequence[_Sample], count: int) -> np.ndarray:
     """The part of each network's correction to take. They add up to less than 1 where the gain is in doubt."""
-    if not count or len(task.stage.parts[-1].ages) < NETWORK_EXAMPLES:
+    if not count or _too_short(task):
         return np.zeros(count)
     if task.custom.metric or task.custom.loss:
         choices = [np.zeros(count), np.full(count, 1 / count), *np.eye(count)]
@@ -237,6 +244,6 @@ def _composition(task: "Forecasting", shares: np.ndarray) -> str:
         return "The forecast is the winning network's."
     if count:
         return f"The forecast is a linear model's, corrected by {'one network' if count == 1 else f'{count} networks'}."
-    if len(task.stage.parts[-1].ages) < NETWORK_EXAMPLES:
-        return "There are too few rows for a network, so the forecast is the linear model's."
+    if _too_short(task):
+        return "There are too few rows for a network at this horizon, so the forecast is the linear model's."
     return "No network clearly improved on the linear model in validation, so the forecast is the linear model's."
