@@ -28,7 +28,6 @@ import numpy as np
 
 import jaxpso
 from jaxpso.benchmark.workloads import WORKLOADS
-from jaxpso.tasks.base import Seeds
 from jaxpso.training import Runner
 
 EQUAL = {"learning_rate": 1e-3, "filters": 64, "kernel_size": 3, "dropout": 0.1, "batch_size": 32}
@@ -51,7 +50,7 @@ def warm(work):
 def whole_swarm(workload, model="plain", **settings):
     """A runner with the accelerator's plan, changed by `settings`, and its trials."""
     task = workload.task(model=model)
-    trials = [task.trials(task.complete(config), Seeds.of(0))[0] for config in workload.configs()]
+    trials = workload.trials(task)
     runner = Runner(task.data(), trials, count=len(trials), devices=1, tiled=False)
     trainers = tuple(dataclasses.replace(trainer, **settings) for trainer in runner.plan.trainers)
     runner.plan = dataclasses.replace(runner.plan, trainers=trainers)
@@ -100,7 +99,11 @@ def choices(scale, only_default=False):
     if not only_default and jax.default_backend() == "gpu":
         print("With loops inside command buffers:", flush=True)
         flags = os.environ.get("XLA_FLAGS", "") + " --xla_gpu_enable_command_buffer=+WHILE"
-        subprocess.run([sys.executable, __file__, "default"], env=os.environ | {"XLA_FLAGS": flags}, check=False)
+        subprocess.run(
+            [sys.executable, __file__, "default", f"--scale={scale}"],
+            env=os.environ | {"XLA_FLAGS": flags},
+            check=False,
+        )
 
 
 def table(scale):

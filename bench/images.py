@@ -53,7 +53,9 @@ def accuracy(name, options):
     # Every side trains at the rate that suits the standard network best on the validation images.
     rates = in_full(task, [({"learning_rate": rate}, options.seeds) for rate in LEARNING_RATES])[:, 0]
     rate = LEARNING_RATES[rates.argmax()]
-    print(name, "validation accuracy by learning rate:", dict(zip(LEARNING_RATES, rates.round(4).tolist(), strict=True)))
+    print(
+        name, "validation accuracy by learning rate:", dict(zip(LEARNING_RATES, rates.round(4).tolist(), strict=True))
+    )
     sides = {"standard": task.complete({"learning_rate": rate})}
     searched = task_for(name, options, epochs=options.epochs, patience=None, final_epochs=1)
     for side, iterations in {"swarm": options.iterations, "random search": 1}.items():

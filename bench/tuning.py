@@ -61,7 +61,7 @@ class Bench:
         options = {"horizon": HORIZON, "split": (0.7, 0.3, 0), "model": "plain", "epoch_size": None, "final_epochs": 1}
         self.task = jaxpso.Forecasting(Sunspots(folder).series(), **options)
         self.space = {"window": jaxpso.Choice(WINDOWS)}
-        self.optimize = jaxpso.optimize
+        self.optimize, self.classic = jaxpso.optimize, jaxpso.PSO.classic()
         settings = {"particles": PARTICLES, "repeats": 1, "halving": False, "device_list": None}
         self.tuning = functools.partial(Tuning, self.task, self.space, **settings)
 
@@ -98,7 +98,7 @@ def equal_epochs(folder, seeds):
         winners = {
             "untuned": {name: bench.task.untuned[name] for name in winner},
             "jaxpso": winner,
-            "jaxpso, halving": bench.swarm(seed, iterations=2 * ITERATIONS - 2, halving=True)[0],
+            "the classic swarm": bench.swarm(seed, iterations=ITERATIONS, pso=bench.classic)[0],
             "random search": bench.sampler(optuna.samplers.RandomSampler, seed, epochs),
             "Optuna's TPE": bench.sampler(optuna.samplers.TPESampler, seed, epochs),
         }

@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 
@@ -28,6 +29,13 @@ def one_of(kind: str, value: Any, allowed: Collection[Any]) -> Any:
     nearest = difflib.get_close_matches(str(value), [str(item) for item in allowed], n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise ValueError(f"Unknown {kind} {value!r}.{hint} Choose from: {', '.join(map(str, allowed))}.")
+
+
+def file_path(path: Any) -> Path:
+    """Return `path`, if a file could be written there."""
+    if Path(path).is_dir() or not Path(path).resolve().parent.is_dir():
+        raise ValueError(f"Cannot write {path}. Name a file in a folder that exists.")
+    return Path(path)
 
 
 def _is_real(value: Any) -> bool:

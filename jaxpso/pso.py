@@ -65,6 +65,8 @@ class PSO:
         constriction: Scale the whole update by Clerc's factor, in place of inertia. Needs c1 + c2 > 4.
         bounds: "clip" or "reflect": what happens to a position that leaves the cube.
         neighbourhood: "global", or "ring" for a particle and the two beside it.
+        candidates: The moves that `optimize` draws for each particle, of which it takes the most promising by a model
+            of the trials so far. `tell` keeps no trials, and always takes the first.
     """
 
     inertia: chex.Numeric = 0.9
@@ -77,15 +79,22 @@ class PSO:
     constriction: bool = _static(False)
     bounds: str = _static("clip")
     neighbourhood: str = _static("global")
+    candidates: int = _static(1)
 
     def __post_init__(self) -> None:
         checks.one_of("bounds", self.bounds, ("clip", "reflect"))
         checks.one_of("neighbourhood", self.neighbourhood, ("global", "ring"))
+        checks.whole("candidates", self.candidates, 1, 256)
 
     @classmethod
     def classic(cls) -> "PSO":
         """The forecasting write-up's swarm: inertia from 0.9 to 0.4, c1 = c2 = 1.5, clipped."""
         return cls()
+
+    @classmethod
+    def for_tasks(cls) -> "PSO":
+        """The default for tasks, whose evaluations are few, dear and noisy."""
+        return cls(bounds="reflect", candidates=16)
 
     @classmethod
     def alexnet(cls) -> "PSO":
@@ -129,6 +138,10 @@ class PSO:
         if fitness.shape != swarm.streak.shape:
             raise ValueError(f"fitness must have shape {swarm.streak.shape}, got {fitness.shape}.")
         return _tell(self, swarm, fitness)
+
+    def moves(self, swarm: Swarm, fitness: Any) -> tuple[jax.Array, jax.Array]:
+        """The positions and velocities [candidates, P, D] that `tell` might give. The first are those that it does."""
+        return _moves(self, swarm, jnp.asarray(fitness))
 
     def _check(self) -> None:
         """Check the numbers that are not traced. JAX builds a PSO from placeholders, so not in __init__."""
@@ -177,6 +190,13 @@ def _tell(pso: PSO, swarm: Swarm, fitness: jax.Array) -> Swarm:
     x = jnp.abs(x - 2 * jnp.floor(x / 2 + 0.5)) if pso.bounds == "reflect" else jnp.clip(x, 0, 1)
     x, v = (part.astype(swarm.position.dtype) for part in (x, v))
     return swarm._replace(position=x, velocity=v, iteration=swarm.iteration + 1)
+
+
+@jax.jit
+def _moves(pso: PSO, swarm: Swarm, fitness: jax.Array) -> tuple[jax.Array, jax.Array]:
+    seeds = swarm.seed + np.arange(pso.candidates, dtype=np.uint32)
+    moved = jax.vmap(lambda seed: _tell(pso, swarm._replace(seed=seed), fitness))(seeds)
+    return moved.position, moved.velocity
 
 
 def draws(swarm: Swarm) -> tuple[jax.Array, jax.Array]:

@@ -182,28 +182,36 @@ class SwarmForecaster(RegressorMixin, _Swarm):
         """Forecast each row of `X`, or else the next `horizon` steps.
 
         Rows with times may lie anywhere after the training rows. Others are taken to follow them at once.
-        Beyond the horizon, the forecasts so far stand in for the history.
+        Beyond the horizon, the forecasts so far stand in for the history. A skipped step takes the nearest row.
         """
         check_is_fitted(self)
         model = self.model_
         if X is None:
+            if model.schema.known:
+                raise ValueError("This forecaster was fitted with columns in X. Give X for the rows to forecast.")
             return np.asarray(model.predict()).reshape(-1, *self._target_shape)
         known, history = self._known(X, reset=False), model.history[None]
+        untargeted = model.futures.get(None, history[:0]).reindex(columns=known.columns)  # rows after the last y
         times = _times(X) if _times(history) is not None else None
         if times is None:
-            times = model.schema.step.after(history.index, len(known))
+            times = model.schema.step.after(history.index.append(untargeted.index), len(known))
         elif not (times.min() > history.index[-1] and times.is_unique):
             raise ValueError(
                 f"X must hold distinct times after the last training row, {history.index[-1]}; it starts at "
                 f"{times.min()}. To cross-validate, use TimeSeriesSplit."
             )
         known, start = known.set_axis(times).sort_index(), len(history)
+        if len(earlier := untargeted[untargeted.index < known.index[0]]):
+            known = pd.concat([earlier, known])
         for _ in range(MOST_HORIZONS):
             future = known.reindex(model.schema.step.after(history.index, model.horizon), method="nearest")
             future[list(model.schema.targets)] = pd.DataFrame(model.predict(history, future=future))
             history = pd.concat([history, future])
             if history.index[-1] >= known.index[-1]:
-                forecasts = history.iloc[start:][list(model.schema.targets)].reindex(times, method="nearest")
+                steps = history.index[start:].get_indexer(times, method="nearest")
+                if len(set(steps)) < len(steps):
+                    raise ValueError(f"X has several rows in one step of the training data, {model.schema.step}.")
+                forecasts = history.iloc[start + steps][list(model.schema.targets)]
                 return forecasts.to_numpy().reshape(-1, *self._target_shape)
         raise ValueError(f"X reaches more than {MOST_HORIZONS:,} horizons ahead. Raise horizon, or give fewer rows.")
 

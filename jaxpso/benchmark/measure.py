@@ -15,7 +15,6 @@ import numpy as np
 
 from jaxpso import __version__
 from jaxpso.benchmark.workloads import Workload
-from jaxpso.tasks.base import Seeds
 from jaxpso.training import Runner, Trial, devices
 
 LEAST_SECONDS, MOST_RUNS = 0.5, 9  # a shorter run is repeated
@@ -25,7 +24,7 @@ CPU_MATRIX, ACCELERATOR_MATRIX = 2048, 8192
 def throughput(workload: Workload, epochs: int, chosen: devices.Devices) -> dict[str, float]:
     """Train the workload's configurations as one swarm."""
     task, configs = workload.task(epochs=epochs), workload.configs()
-    trials = [task.trials(task.complete(config), Seeds.of(0))[0] for config in configs]
+    trials = workload.trials(task)
     runner = Runner(task.data(), trials, count=len(trials), devices=chosen)
     # An epoch of one example compiles every program, and doing it again shows what was not compilation.
     brief = [Trial(learner, lane._replace(epochs=1, epoch_size=1, valid_count=1)) for learner, lane in trials]

@@ -31,7 +31,7 @@ def bench(
     """Measure how fast this machine trains swarms of the plain network. An empty list skips a sweep.
 
     Args:
-        workload: "small", "medium" or "large": the rows, the horizon, and the sizes that are not varying.
+        workload: "small", "medium", "large" or "long": the rows, the horizon, and the sizes that are not varying.
         particles: Sizes of the swarm. None takes 4 to 192 on a CPU, and 12 to 3,072 on an accelerator.
         window, channels: Sizes of the input, each tried with 12 particles.
         devices: Counts of devices, each tried with the largest swarm. None doubles up to all that there are.

@@ -6,6 +6,7 @@ import numpy as np
 
 if TYPE_CHECKING:
     from jaxpso.tasks.forecasting import Forecasting
+    from jaxpso.training import Trial
 
 EPOCHS = 8
 TRAINING_SHARE = 0.7
@@ -53,6 +54,11 @@ class Workload(NamedTuple):
             epoch_size=None,
             model=model,
         )
+
+    def trials(self, task: "Forecasting") -> list["Trial"]:
+        from jaxpso.tasks.base import Seeds
+
+        return [task.trials(task.complete(config), Seeds.of(0))[0] for config in self.configs()]
 
     def flops(self, config: dict[str, Any], trained: int, scored: int) -> int:
         """The arithmetic in the products of the plain network, at its true size, over so many examples.

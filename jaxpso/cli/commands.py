@@ -31,8 +31,14 @@ def _optimize(options: Options, directory: str | None) -> None:
     from jaxpso import storage
 
     file, folder, shown = options.pop("file"), options.pop("save", None), _forecast_options(options)
-    if folder:
-        storage.check_writable(folder)
+    if folder and directory and Path(directory).resolve().is_relative_to(Path(folder).resolve()):
+        if Path(directory).resolve() != Path(folder).resolve():
+            raise ValueError("--directory cannot lie inside --save. It keeps the result too, so leave out --save.")
+        folder = None
+    if folder and (storage.check_writable(folder) / storage.CHECKPOINTS).exists():
+        raise ValueError(f"{folder} is a search's directory. Give it as --directory, or save to a new folder.")
+    if "future" in shown and "known" not in options:
+        raise ValueError("--future holds the covariates that --known names. Add --known, or leave out --future.")
     _check_forecast_options(shown, file, folder or directory)
     if "split" in options:
         options["split"] = [value(part) for parts in options["split"] for part in parts.split(",") if part]
@@ -41,6 +47,10 @@ def _optimize(options: Options, directory: str | None) -> None:
     _cache_compilations()
     problem = images.problem(file, options, shown)
     result = jaxpso.optimize(problem, **options)
+    if interrupted := result.stop_reason == "interrupted":
+        # The same command must be able to run again, and a hasty model must not replace a finished one.
+        shown = {name: one for name, one in shown.items() if name not in ("output", "report")}
+        folder = None if folder and Path(folder, storage.MANIFEST).exists() else folder
     if folder:
         result.save(folder)
     print(*result.notes, sep="\n", file=sys.stderr)
@@ -53,7 +63,7 @@ def _optimize(options: Options, directory: str | None) -> None:
         print(result, end="\n\n")
     if "report" in shown:
         _report(result, shown)
-    forecasts = not images.are_images(file)
+    forecasts = not images.holds_images(file)
     if forecasts and result.model.schema.known and not result.model.futures and "future" not in shown:
         print("There is no forecast yet: it needs the known covariates. Use predict with --future.", file=sys.stderr)
         forecasts = False
@@ -63,7 +73,7 @@ def _optimize(options: Options, directory: str | None) -> None:
         print(output.to_json(record))
     kept = folder or directory
     print(f"Saved to {kept}." if kept else "Nothing was saved. To keep a model, add --save FOLDER.", file=sys.stderr)
-    if result.stop_reason == "interrupted":
+    if interrupted:
         print("To go on with the search, run the same command again.", file=sys.stderr)
         raise KeyboardInterrupt
 
@@ -112,10 +122,10 @@ def bench(options: Options) -> None:
 
 def inspect(options: Options) -> None:
     from jaxpso.reading import Reading, load_table
-    from jaxpso.series.schema import by_series, regular, step_of
+    from jaxpso.series.frames import by_series, regular, step_of
 
     file, as_json = options.pop("file"), options.pop("json", False)
-    if images.are_images(file):
+    if images.holds_images(file):
         facts = images.account(file)
         lines = (f"{name}: {fact}" for name, fact in facts.items() if name != "notes")
         print(output.to_json(facts) if as_json else "\n".join([*lines, *facts["notes"]]))
@@ -155,6 +165,8 @@ def _check_forecast_options(shown: Options, file: str | None, folder: str | None
 
     if "level" in shown:
         check_level(shown["level"])
+    if "future" in shown and not Path(shown["future"]).is_file():
+        raise ValueError(f"{shown['future']} does not exist. Name the file of known covariates with --future.")
     paths = [shown[name] for name in ("output", "report") if name in shown]
     saved = [Path(folder), Path(folder) / storage.MANIFEST] if folder else []
     output.check_all_new(paths, file, shown.get("future"), overwrite="overwrite" in shown, kept=saved)

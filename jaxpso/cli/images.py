@@ -1,31 +1,30 @@
 """The commands' part for images."""
 
-from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 import jaxpso
 from jaxpso.cli.arguments import IMAGES, READING, TASK
+from jaxpso.reading.pictures import holds_images
 
 SHARED = ("split", "metric", "epochs", "patience", "final_epochs")
 
 
-def are_images(file: str) -> bool:
-    return Path(file).is_dir() or Path(file).suffix.lower() == ".npz"
-
-
 def problem(file: str, options: dict[str, Any], shown: dict[str, Any]) -> Any:
     """What to give `optimize`: a series' file as it is, or a task of images, whose flags leave `options`."""
-    if not are_images(file):
+    if not holds_images(file):
         _refuse(options, IMAGES, "a series")
         return file
     _refuse(options | shown, {*READING, *TASK, "level", "future", "output"} - set(SHARED), "images")
-    return jaxpso.Classification(file, **{name: options.pop(name) for name in (*IMAGES, *SHARED) if name in options})
+    return jaxpso.Classification(
+        file, images=True, **{name: options.pop(name) for name in (*IMAGES, *SHARED) if name in options}
+    )
 
 
 def labels(model: Any, file: str | None, shown: dict[str, Any]) -> Any:
     """A table of each image's likeliest label and its probability."""
-    import pandas as pd
-
     _refuse(shown, ("level", "future"), "images")
     if file is None:
         raise ValueError("This model classifies images. Name an image, a folder of them or an .npz file.")
@@ -36,14 +35,11 @@ def labels(model: Any, file: str | None, shown: dict[str, Any]) -> Any:
 
 def account(file: str) -> dict[str, Any]:
     """How a folder or an .npz file is read."""
-    import pandas as pd
-
-    from jaxpso.reading import pictures
-
-    x, y, test, notes = pictures.read_labelled(file, None)
-    counts = pd.Series(y.ravel()).astype(str).value_counts(sort=False).sort_index().to_dict()
-    tested = len(test[0]) if test else 0
-    return {"images": len(x), "test_images": tested, "shape": x.shape[1:], "classes": counts, "notes": notes}
+    task = jaxpso.Classification(file, images=True)
+    parts = dict(zip(("training", "validation", "test"), np.diff([0, *task.split]).tolist(), strict=True))
+    counts = np.bincount(task.data().y[: task.split.test]).tolist()
+    classes = dict(zip(map(str, np.asarray(task.classes)), counts, strict=False))
+    return {"images": parts, "shape": task.inputs.shape, "classes": classes, "notes": task.notes}
 
 
 def _refuse(options: dict[str, Any], names: Any, kind: str) -> None:

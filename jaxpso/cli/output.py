@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from jaxpso import checks
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -33,9 +35,7 @@ def csv(frame: pd.DataFrame) -> str:
 
 def check_new(path: str, *inputs: str | None, overwrite: bool) -> None:
     """Refuse, before the work starts, a path that cannot be written or that would destroy something."""
-    target = Path(path)
-    if target.is_dir() or not target.resolve().parent.is_dir():
-        raise ValueError(f"Cannot write {path}. Name a file in a folder that exists.")
+    target = checks.file_path(path)
     if target.exists() and any(one and Path(one).exists() and target.samefile(one) for one in inputs):
         raise ValueError(f"{path} is an input of this command. Write to another file.")
     if target.is_file() and not overwrite:
@@ -46,7 +46,8 @@ def check_all_new(paths: list[str], *inputs: str | None, overwrite: bool, kept: 
     """Check each path, and that it is neither another of them nor one of those to be `kept`."""
     taken = [path.resolve() for path in kept]
     for path in paths:
-        check_new(path, *inputs, overwrite=overwrite)
+        if Path(path).resolve().parent not in taken or Path(path).parent.exists():  # else the save will make its folder
+            check_new(path, *inputs, overwrite=overwrite)
         if Path(path).resolve() in taken:
             raise ValueError(f"{path} has another use in this command. Give each output a name of its own.")
         taken.append(Path(path).resolve())

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpso import hashing
-from jaxpso.storage import Unsaved
+from jaxpso.codec import Unsaved
 
 REQUIRED = inspect.Parameter.empty
 _MODES = {"train": True, "training": True, "is_training": True, "deterministic": False, "use_running_average": False}

@@ -32,6 +32,8 @@ def table(frame: pd.DataFrame, digits: int = 5) -> Table:
 def _column(column: pd.Series, digits: int) -> list[str]:
     sizes = column[np.isfinite(column) & (column != 0)].abs()
     power = int(np.floor(np.log10(sizes.median()))) if len(sizes) else 0
+    if len(sizes) > 1 and (spread := sizes.max() - sizes.min()) > 0:  # Values far from zero must still differ.
+        digits = int(np.clip(power - np.floor(np.log10(spread)) + 2, digits, 15))
     decimals = max(digits - 1 - power, 0) if (sizes % 1).any() else 0
     style = f",.{decimals}f" if -5 < power < 12 else f".{digits - 1}e"
     return ["" if pd.isna(value) else format(value, style) for value in column]

@@ -35,6 +35,11 @@ class Outlook(NamedTuple):
     tested: bool
 
 
+def forecasts(result: "Result") -> bool:
+    """Whether the result's model is a forecaster."""
+    return hasattr(result.model, "horizon")
+
+
 def outlook(
     result: "Result", *, level: float = LEVEL, future: Any = None, id: Any = None, target: Any = None
 ) -> Outlook:

@@ -4,13 +4,13 @@ import base64
 import io
 import os
 import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jaxpso import __version__
+from jaxpso import __version__, checks
 from jaxpso.report import markup, plots
 from jaxpso.report.canvas import NARROW, WIDE, Plot
-from jaxpso.report.outlook import LEVEL, outlook
+from jaxpso.report.outlook import LEVEL, forecasts, outlook
+from jaxpso.report.wording import Wording
 
 if TYPE_CHECKING:
     from jaxpso.search.result import Result
@@ -27,20 +27,20 @@ class Picture(NamedTuple):
 
 
 def html(result: "Result", *, level: float = LEVEL, future: Any = None) -> bytes:
-    ahead = outlook(result, level=level, future=future) if result._forecasts else None
+    ahead = outlook(result, level=level, future=future) if forecasts(result) else None
     pictures = {}
     for name in plots.available(result):
         kind, subject = plots.KINDS[name], ahead if name == "forecast" else result
         narrow = _image(kind, subject, NARROW) if kind.width == WIDE else None
         pictures[name] = Picture(kind.title, _image(kind, subject, kind.width), narrow)
-    text = markup.render("page.html", result=result, outlook=ahead, pictures=pictures, version=__version__)
+    text = markup.render(
+        "page.html", result=result, words=Wording(result), outlook=ahead, pictures=pictures, version=__version__
+    )
     return text.encode(errors="replace")
 
 
 def write(result: "Result", path: str | os.PathLike[str], **options: Any) -> None:
-    target = Path(path)
-    if target.is_dir() or not target.resolve().parent.is_dir():
-        raise ValueError(f"Cannot write {path}. Name a file in a folder that exists.")
+    target = checks.file_path(path)
     if target.is_file() and target.stat().st_size:
         with target.open("rb") as file:
             if MARK not in file.read(512):

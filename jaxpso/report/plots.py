@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jaxpso import checks
 from jaxpso.report import errors, forecast, swarm
 from jaxpso.report.canvas import NARROW, WIDE, Figure, Plot
-from jaxpso.report.outlook import outlook
+from jaxpso.report.outlook import forecasts, outlook
 
 if TYPE_CHECKING:
     from jaxpso.search.result import Result
@@ -38,10 +38,10 @@ def available(result: "Result") -> list[str]:
     """The kinds that this result has the data for, the most telling first."""
     varied = len(result.importance()) > 0
     has = {
-        "forecast": result._forecasts,
+        "forecast": forecasts(result),
         "confusion": not result.confusion.empty,
         "scores": not result.scores.empty,
-        "steps": result._forecasts and result.model.horizon > 1,
+        "steps": forecasts(result) and result.model.horizon > 1,
         "curves": result.curves.notna().any(axis=None),
         "importance": varied,
         "epochs": result.epoch_budget is not None,

@@ -18,7 +18,7 @@ class EpochBudget:
     Attributes:
         epochs: The epochs that the search used.
         by_rank: The first epoch whose ranking of the particles has a Spearman correlation above 0.8 with
-            the last epoch's. None if they were not trained to the end.
+            the last epoch's. None if they were not trained to the end, or all tied there.
         by_volatility: The first epoch from which the scores' coefficient of variation stays level.
         curves: `rank_correlation` and `volatility` by epoch.
     """
@@ -52,5 +52,6 @@ def choose(scores_by_epoch: Iterable[np.ndarray], *, to_the_end: bool) -> EpochB
     if to_the_end:
         correlation = pd.DataFrame(np.transpose(rows)).rank().corr().to_numpy()[-1]
         curves.insert(0, "rank_correlation", correlation)
-        by_rank = int(np.argmax(np.append(correlation[:-1] > AGREEMENT, True))) + 1
+        if np.isfinite(correlation[-1]):  # else all tied in the end
+            by_rank = int(np.argmax(correlation > AGREEMENT)) + 1
     return EpochBudget(by_rank or by_volatility, by_rank, by_volatility, curves)

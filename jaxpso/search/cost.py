@@ -19,7 +19,7 @@ TIMED_SECONDS = 0.3  # of each timed trial, by the same model
 
 
 class Estimate(NamedTuple):
-    """The cost of a search in which no trial stops early. The final training comes on top."""
+    """The cost of a search in which no trial stops early. `seconds` covers all but the final training."""
 
     trials: int
     epochs: int
@@ -27,13 +27,13 @@ class Estimate(NamedTuple):
     compile_seconds: float  # already spent: a search in this process reuses the programs
 
 
-def notice(tuning: "Tuning", count: int) -> str | None:
-    """A sentence on how long `count` trials will take, if that is long."""
+def notice(tuning: "Tuning", iterations: int) -> str | None:
+    """A sentence on how long so many iterations will take, if that is long."""
     runner = tuning.runner
     cores = runner.workers * len(runner.devices) * (1 if runner.plan.tiled else ACCELERATOR_CORES)
-    if count * _modelled(tuning, tuning.sample) / cores < LONG:
+    if tuning.trainings(iterations) * _modelled(tuning, tuning.sample) / cores < LONG:
         return None
-    minutes = measured(tuning, count).seconds / 60
+    minutes = measured(tuning, iterations).seconds / 60
     span = f"{minutes / 60:,.0f} hours" if minutes > 120 else f"{max(minutes, 2):.0f} minutes"
     return (
         f"The search will take up to about {span}, and the final training more. To shorten it, set timeout, or lower "
@@ -46,8 +46,8 @@ def _modelled(tuning: "Tuning", swarm: Sequence[Sequence[Trial]]) -> float:
     return float(np.mean([sum(seconds(tuning.runner.plan.assign(one), one) for one in folds) for folds in swarm]))
 
 
-def measured(tuning: "Tuning", count: int) -> Estimate:
-    """Time part of an epoch of some particles, and scale it up to `count` trials."""
+def measured(tuning: "Tuning", iterations: int) -> Estimate:
+    """Time part of an epoch of some particles, and scale it up to so many iterations."""
     runner, sample = tuning.runner, tuning.sample
     size = runner.workers if runner.plan.exact else min(tuning.particles * tuning.repeats, 1024)
 
@@ -69,5 +69,6 @@ def measured(tuning: "Tuning", count: int) -> Estimate:
     cold, one, fixed = timed(1), timed(1), timed(0)
     compiling = max(cold - one, 0)
     training = max(one - fixed, 0) * _modelled(tuning, sample) / _modelled(tuning, swarm)
-    total = (training + fixed + compiling * runner.plan.exact) * count / size
+    total = (training + fixed + compiling * runner.plan.exact) * tuning.trainings(iterations) / size
+    count = tuning.particles * tuning.repeats * iterations
     return Estimate(count, count * tuning.task.epochs * len(swarm[0]), total, compiling)

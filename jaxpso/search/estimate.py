@@ -16,4 +16,4 @@ def estimate(
     check_task(task)
     particles, repeats = checks.whole("particles", particles, 1), checks.whole("repeats", repeats, 1)
     tuning = Tuning(task, space, particles=particles, seed=0, repeats=repeats, halving=False, device_list=devices)
-    return cost.measured(tuning, particles * repeats * checks.whole("iterations", iterations, 1))
+    return cost.measured(tuning, checks.whole("iterations", iterations, 1))

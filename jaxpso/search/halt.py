@@ -20,16 +20,17 @@ class Halt:
     Attributes:
         deadline: When to stop, on the monotonic clock.
         grace: Seconds for which work may go on after a signal.
+        stops: How many times the answer has been true.
     """
 
     def __init__(self) -> None:
         self.deadline, self.grace = math.inf, 0.0
-        self._signalled, self._cut = math.inf, False
+        self.stops, self._signalled = 0, math.inf
 
     def __call__(self) -> bool:
         due = time.monotonic() > min(self.deadline, self._signalled + self.grace)
         if due:
-            self._cut = True
+            self.stops += 1
         return due
 
     @property
@@ -41,7 +42,7 @@ class Halt:
 
     def agree(self) -> tuple[str | None, bool]:
         """The reason to stop, if any, and whether some work has been cut short. All processes get one answer."""
-        seen = hosts.each(lambda: (self.interrupted, time.monotonic() > self.deadline, self._cut))
+        seen = hosts.each(lambda: (self.interrupted, time.monotonic() > self.deadline, self.stops > 0))
         signalled, late, cut = map(any, zip(*seen, strict=True))
         if signalled:
             self.interrupt()

@@ -11,12 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpso.pso import PSO, Swarm
+from jaxpso.search import surrogate
 from jaxpso.search.directory import Directory
 from jaxpso.search.halt import Halt
 from jaxpso.search.problem import Problem, Scores
 from jaxpso.training import hosts
 
 FINALISTS = 4
+MOST_SCREENED = 2**16  # candidate moves in an iteration; a larger swarm has no need of them
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +84,7 @@ def search(
         positions.append(position)
         scores.append(scored)
         fitness = problem.fitness(scored.value)
-        swarm = pso.tell(swarm, fitness)
+        swarm = _moved(problem, pso, swarm, positions, scores)
         if fitness[leader := fitness.argmin()] < best:
             best, improved = fitness[leader], iteration
             best_position, best_value = position[leader], float(scored.value[leader])
@@ -109,6 +111,21 @@ def search(
     return History(np.stack(positions), Scores.stack(scores), reason)
 
 
+def _moved(problem: Problem, pso: PSO, swarm: Swarm, positions: list[np.ndarray], scores: list[Scores]) -> Swarm:
+    """Tell the swarm its last scores. Each particle takes the most promising of its candidate moves."""
+    fitness, particles = problem.fitness(scores[-1].value), np.arange(len(positions[-1]))
+    moved = pso.tell(swarm, fitness)
+    if pso.candidates == 1 or pso.candidates * len(particles) > MOST_SCREENED:
+        return moved
+    recent = slice(-math.ceil(surrogate.MOST_TRIALS / len(particles)), None)
+    past = np.concatenate(positions[recent]), problem.fitness(np.concatenate([one.value for one in scores[recent]]))
+    position, velocity = map(np.asarray, pso.moves(swarm, fitness))
+    best = surrogate.guess(*past, np.concatenate(position)).reshape(pso.candidates, -1).argmin(0)
+    return moved._replace(
+        position=jnp.asarray(position[best, particles]), velocity=jnp.asarray(velocity[best, particles])
+    )
+
+
 def _call_back(callbacks: Sequence[Callback], told: Any, halt: Halt) -> bool:
     """Whether a callback asks to stop."""
     try:
@@ -121,7 +138,7 @@ def _call_back(callbacks: Sequence[Callback], told: Any, halt: Halt) -> bool:
     return any(answer is True or answer is np.True_ for answer in answers)
 
 
-def rank(problem: Problem, history: History) -> tuple[np.ndarray, float]:
+def rank(problem: Problem, pso: PSO, history: History) -> tuple[np.ndarray, float]:
     """The scored positions with the winner first, and the winner's value.
 
     The best score of a search is partly luck. So the finalists meet again on fresh seeds, and the winner's
@@ -132,6 +149,11 @@ def rank(problem: Problem, history: History) -> tuple[np.ndarray, float]:
     order = np.argsort(fitness, kind="stable")[: np.isfinite(fitness).sum()]
     if not len(order):
         raise ValueError("No particle had a finite value: all diverged. Narrow the space, as by a lower learning_rate.")
+    if pso.candidates > 1 and len(order) > FINALISTS:
+        # Neighbours' scores tell luck from merit. The best score still gets its place in the final.
+        top = order[: surrogate.MOST_TRIALS]
+        guesses = surrogate.guess(positions[top], fitness[top], positions[top[1:]])
+        order[1 : len(top)] = top[1:][np.argsort(guesses, kind="stable")]
     again = problem.rescore(positions[order[:FINALISTS]], 0)
     winner = int(problem.fitness(again).argmin())
     order = np.concatenate([order[[winner]], np.delete(order, winner)])

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from jaxpso import __version__, checks, hashing, storage
+from jaxpso import __version__, checks, codec, hashing
 from jaxpso.progress import progress_bar
 from jaxpso.pso import PSO
 from jaxpso.search import fingerprint, loop
@@ -30,6 +30,7 @@ MAX_PARTICLES = 1_000_000
 MAX_NUMBERS = 10**9  # in the record of the trials
 TRIAL_NUMBERS = 10  # in each trial's record, beside its position
 LEAST_RECORD = 10  # iterations' worth of numbers that the swarm itself takes
+HASTE = "The final training was cut short, so the networks may be far from their best."
 GRACE = 3.0  # seconds of final training after a signal
 SEARCH_SHARE, FINALISTS_SHARE, TRAINING_SHARE = 0.5, 0.6, 0.85  # of the timeout, at which each must end
 
@@ -65,7 +66,7 @@ def optimize(
         particles: The size of the swarm.
         iterations: The most iterations.
         seed: The same seed gives the same result on the same devices.
-        pso: The swarm's settings. None takes `PSO()` for a task, `PSO.alexnet()` for AlexNet and
+        pso: The swarm's settings. None takes `PSO.for_tasks()` for a task, `PSO.alexnet()` for AlexNet and
             `PSO.for_functions()` for a function.
         maximize: Look for a function's highest value.
         start: Parameters at which the first particles start. Names left out are drawn as usual.
@@ -156,7 +157,7 @@ def optimize(
         callbacks = callbacks if bar.disable else [_reporter(bar, posed), *callbacks]
         history = loop.search(posed, pso, swarm, stopping, callbacks, folder)
         bar.set_description("Training the best")
-        result = _earlier(posed, history, folder) or _conclude(posed, history, folder, stopping, seconds)
+        result = _earlier(posed, history, folder) or _conclude(posed, pso, history, folder, stopping, seconds)
         bar.set_description("Done")
     return result
 
@@ -178,19 +179,24 @@ def _earlier(problem: Problem, history: History, folder: Directory) -> Result | 
     with contextlib.suppress(ValueError):
         saved = problem.reload(folder.path)
         # A function among the parameters is saved only by its name.
-        if not any(isinstance(leaf, storage.Unsaved) for leaf in jax.tree.leaves(saved.best_params)):
+        if not any(isinstance(leaf, codec.Unsaved) for leaf in jax.tree.leaves(saved.best_params)):
             again = {"best_params": problem.params(past.winner), "trials": _trials(problem, history)}
             result = dataclasses.replace(saved, stop_reason=history.stop_reason, **again)
     return result if all(hosts.each(lambda: result is not None)) else None
 
 
-def _conclude(problem: Problem, history: History, folder: Directory, stopping: Stopping, seconds: float) -> Result:
+def _conclude(
+    problem: Problem, pso: PSO, history: History, folder: Directory, stopping: Stopping, seconds: float
+) -> Result:
     """Choose the winner, train it, and save the result."""
     halt = stopping.halt
     halt.deadline = stopping.started + FINALISTS_SHARE * seconds
-    ranked, best_value = loop.rank(problem, history)
+    ranked, best_value = loop.rank(problem, pso, history)
     halt.deadline, halt.grace = stopping.started + TRAINING_SHARE * seconds, GRACE
+    stops = halt.stops
     conclusion = problem.conclude(ranked)
+    if conclusion and any(hosts.each(lambda: halt.stops > stops)):
+        conclusion = dataclasses.replace(conclusion, remarks=(*conclusion.remarks, HASTE))
     halted, cut = halt.agree()
     result = Result(
         best_params=problem.params(ranked[0]),
@@ -205,13 +211,14 @@ def _conclude(problem: Problem, history: History, folder: Directory, stopping: S
         conclusion=conclusion,
     )
     # A model that was trained in haste must not replace one that was trained in full.
-    if not (cut and halted == "interrupted" and folder.past.concluded):
+    if not (cut and folder.past.concluded):
         folder.conclude(result, 0 if cut else len(history.positions), ranked[0])
     return result
 
 
 def _tuning(problem: Any, options: dict[str, Any], space: Any, **settings: Any) -> Problem:
     # A function's search has no need of Flax, which is slow to import.
+    from jaxpso.reading.pictures import holds_images
     from jaxpso.search.tuning import Tuning
     from jaxpso.tasks.base import Task
     from jaxpso.tasks.forecasting import Forecasting
@@ -220,6 +227,8 @@ def _tuning(problem: Any, options: dict[str, Any], space: Any, **settings: Any) 
     for name in options:
         checks.one_of("option", name, [*own, *list(inspect.signature(Forecasting).parameters)[1:]])
     if not isinstance(problem, Task):
+        if holds_images(problem):
+            raise ValueError(f"{problem} is not a table. For images, pass jaxpso.Classification({str(problem)!r}).")
         problem = Forecasting(problem, **options)
     elif options:
         raise ValueError(f"Give {', '.join(options)} to the task, {type(problem).__name__}(...), not to optimize.")

@@ -7,7 +7,8 @@ import pandas as pd
 
 from jaxpso import checks, storage
 from jaxpso.report import markup
-from jaxpso.report.outlook import LEVEL
+from jaxpso.report.outlook import LEVEL, forecasts
+from jaxpso.report.wording import Wording
 from jaxpso.search.budget import EpochBudget
 from jaxpso.search.importance import importance
 from jaxpso.search.problem import fitness
@@ -17,19 +18,8 @@ if TYPE_CHECKING:
 
     from jaxpso.tasks.base import Conclusion
 
-_REASONS = {
-    "iterations": "ran all its iterations",
-    "stagnation": "stopped when the best value no longer improved",
-    "target": "stopped at target_value",
-    "timeout": "stopped at its share of timeout",
-    "interrupted": "was interrupted",
-    "callback": "was stopped by a callback",
-}
 # The columns of trials. A parameter with one of these names gains a "_".
 OWN_COLUMNS = ("iteration", "particle", "value", "status", "epochs")
-_BASELINES = {"untuned": "the untuned network", "last value": "repeating the last value"}
-_BASELINES |= {"seasonal naive": "the seasonal naive forecast", "linear": "the linear model"}
-_BASELINES |= {"mean": "predicting the mean", "commonest class": "predicting the commonest class"}
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -93,7 +83,7 @@ class Result:
             by: "step" gives each metric for each step ahead. "origin" lists the forecasts beside the
                 actual values, for a sample of the origins if there are over 100,000 forecasts.
         """
-        if not (self.conclusion and self._forecasts):
+        if not (self.conclusion and forecasts(self)):
             raise ValueError("Only a forecasting result has a backtest. See scores.")
         holdout = self.conclusion.holdout
         return (holdout.steps if checks.one_of("by", by, ("step", "origin")) == "step" else holdout.forecasts).copy()
@@ -126,64 +116,16 @@ class Result:
 
     def summary(self) -> str:
         """The search, the scores and the verdict, as text."""
-        lines = [self._search_line, f"Best parameters: {', '.join(self._settings)}", self._value_line]
-        if self.conclusion:
-            table = self.scores.to_string(float_format="{:.5g}".format)
-            lines += ["", self._scores_title, table, "", self.verdict(), *self.conclusion.remarks]
-        return "\n".join([*lines, *self._omissions])
+        return Wording(self).summary()
 
     def verdict(self) -> str:
         """Whether the tuned model beat the baselines, in a sentence."""
         if not self.conclusion:
             raise ValueError("A function has no baselines to beat. See best_value.")
-        scores, lead = self.scores[self.metric], self._leads
-        rival = str(lead.idxmin())
-        figures = f"{self.metric} {scores[rival]:.5g}, against the tuned model's {scores['tuned']:.5g}"
-        if lead[rival] < 0:
-            names = [_BASELINES[name] for name in lead[lead < 0].sort_values().index]
-            winners = ", ".join([*names[:-2], " and ".join(names[-2:])])
-            return f"The tuned model lost to {winners}: the best had {figures}."
-        if lead[rival] == 0:
-            return f"The tuned model tied with {_BASELINES[rival]}, and no baseline beat it."
-        return f"The tuned model beat every baseline. The nearest was {_BASELINES[rival]}: {figures}."
+        return Wording(self).verdict()
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return markup.render("cell.html", result=self)
-
-    # What follows is shared by the summary, a notebook's cell and the report.
-
-    @property
-    def _forecasts(self) -> bool:
-        return hasattr(self.model, "horizon")
-
-    @property
-    def _leads(self) -> pd.Series:
-        """By how much the tuned model beat each baseline."""
-        scores = self.scores[self.metric].dropna()
-        return (scores.drop("tuned") - scores["tuned"]) * (-1 if self.maximize else 1)
-
-    @property
-    def _search_line(self) -> str:
-        return f"The search {_REASONS[self.stop_reason]}: {len(self.trials):,} trials, {self.elapsed:.1f} s in all."
-
-    @property
-    def _value_line(self) -> str:
-        return f"Best {'validation ' * bool(self.conclusion)}{self.metric}: {self.best_value:.6g}"
-
-    @property
-    def _settings(self) -> list[str]:
-        params = self.best_params.items() if isinstance(self.best_params, dict) else [("x", self.best_params)]
-        return [f"{name}={markup.parameter(value)}" for name, value in params]
-
-    @property
-    def _scores_title(self) -> str:
-        if self.conclusion and self.conclusion.tested:
-            return "Scores on the test rows:"
-        return "There are no test rows. Scores on the validation rows, which flatter:"
-
-    @property
-    def _omissions(self) -> list[str]:
-        return [note for note in self.notes if note.startswith("Left out")]
+        return markup.render("cell.html", result=self, words=Wording(self))

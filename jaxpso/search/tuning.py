@@ -12,7 +12,7 @@ from jaxpso import checks, hashing
 from jaxpso.search import budget, cost, fingerprint, saved
 from jaxpso.search.loop import FINALISTS
 from jaxpso.search.problem import Problem, Scores
-from jaxpso.space import Choice, Float, Space
+from jaxpso.space import Choice, Float, Space, is_dimension
 from jaxpso.tasks.base import Conclusion, Params, Seeds, Task
 from jaxpso.training import Outcome, Runner, Trial, devices, hosts
 from jaxpso.training.trainer import Trainer
@@ -117,9 +117,13 @@ class Tuning(Problem):
     def reload(self, path: Any) -> Any:
         return saved.load(path, model=self.task.custom.model)
 
-    def notice(self, iterations: int) -> str | None:
+    def trainings(self, iterations: int) -> int:
+        """All that come before the final training: the search's, the finalists' and those that choose the epochs."""
         beside = (FINALISTS + 1) * FRESH_SEEDS + BUDGET_PARTICLES * bool(self.task.epoch_rule)
-        return cost.notice(self, self.particles * self.repeats * iterations + beside)
+        return self.particles * self.repeats * iterations + beside
+
+    def notice(self, iterations: int) -> str | None:
+        return cost.notice(self, iterations)
 
     def prepare(self) -> None:
         self.runner  # noqa: B018 - the data and the plan are made now
@@ -137,7 +141,8 @@ class Tuning(Problem):
             yield np.reshape([outcome.score for outcome in outcomes], (len(groups), -1)).mean(1)
 
     def params(self, position: np.ndarray) -> Params:
-        return self.task.within_limits(self.task.complete(self.space.params(position)))
+        free = [name for name, one in self.space.tree.items() if is_dimension(one)]
+        return self.task.within_limits(self.task.complete(self.space.params(position)), free)
 
     def columns(self, positions: np.ndarray) -> dict[str, Any]:
         rows = [self.params(position) for position in positions]
@@ -147,12 +152,13 @@ class Tuning(Problem):
         self._halt = halt
 
     def score(self, positions: np.ndarray, iteration: int) -> Scores:
-        # Every trial of a search sees the examples in one order, so that luck in the order cancels out.
+        # An iteration's trials share an order of the examples, to steady their comparison. One order for the
+        # whole search would let the swarm fit that order's luck.
         seeds = [
             [
                 Seeds(
                     hashing.derive(self.seed, SEARCH, iteration, particle, repeat),
-                    hashing.derive(self.seed, repeat),
+                    hashing.derive(self.seed, iteration, repeat),
                 )
                 for repeat in range(self.repeats)
             ]

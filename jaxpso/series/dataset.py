@@ -12,18 +12,10 @@ from jaxpso import checks
 from jaxpso.reading import Reading, Table, load_table
 from jaxpso.series import periods, splits
 from jaxpso.series.columns import Covariate
-from jaxpso.series.histories import Histories
+from jaxpso.series.frames import Frames, by_series, clocks, regular, step_of
+from jaxpso.series.histories import Histories, is_timed
 from jaxpso.series.panel import Panel, Scaling
-from jaxpso.series.schema import (
-    Frames,
-    Schema,
-    by_series,
-    calendar_cycles,
-    clocks,
-    is_timed,
-    regular,
-    step_of,
-)
+from jaxpso.series.schema import Schema, calendar_cycles
 
 MAX_CHANNELS = 1_000
 MAX_CROSSED_TARGETS = 16  # up to this many targets, each is a covariate of the others

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -154,7 +154,7 @@ class Task(abc.ABC):
     @property
     def pso(self) -> PSO:
         """The swarm that suits this task."""
-        return PSO()
+        return PSO.for_tasks()
 
     def complete(self, params: Mapping[str, Any]) -> Params:
         """Check `params`, and fill in the names that it leaves out."""
@@ -163,8 +163,8 @@ class Task(abc.ABC):
         given = {checks.one_of("parameter", name, self.names): _plain(value) for name, value in params.items()}
         return {name: self.check(name, value) for name, value in (self.untuned | given).items()}
 
-    def within_limits(self, params: Params) -> Params:
-        """The nearest complete parameters that the search may try."""
+    def within_limits(self, params: Params, free: Collection[str]) -> Params:
+        """The nearest complete parameters that the search may try, changed only in `free` names."""
         return params
 
     def check(self, name: str, value: Any) -> Any:

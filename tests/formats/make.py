@@ -22,8 +22,6 @@ if __name__ == "__main__":
     classifier = jaxpso.optimize(task, space={"units": 4, "layers": 1}, **search)
     forecaster.save(folder / "forecaster")
     classifier.save(folder / "classifier")
-    for marker in folder.rglob("commit_success.txt"):
-        marker.write_text("")  # Orbax notes the absolute path in it
     expected = {
         "forecast": forecaster.model.predict(level=90).to_numpy().tolist(),
         "chances": classifier.model.predict_proba([[1.0, 25.0]]).tolist(),

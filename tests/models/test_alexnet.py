@@ -129,7 +129,9 @@ def test_the_standard_network_has_the_flops_worked_out_by_hand():
 def test_limits_hold_and_leave_a_small_network_alone(position, flops, parameters):
     family = architecture((32, 32, 3), flops=flops, parameters=parameters)
     params = decoded(family, position)
-    before, after = family.size(params), family.size(family.limited(params))
+    before, after = family.size(params), family.size(family.limited(params, family.defaults))
     assert after["flops"] <= flops
     assert after["parameters"] <= parameters
-    assert (family.limited(params) == params) == (before["flops"] <= flops and before["parameters"] <= parameters)
+    assert (family.limited(params, family.defaults) == params) == (
+        before["flops"] <= flops and before["parameters"] <= parameters
+    )

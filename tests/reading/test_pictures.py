@@ -38,7 +38,7 @@ def test_stray_files_are_skipped_and_named(tmp_path):
     (tmp_path / "dogs" / "cut.png").write_bytes((tmp_path / "logo.png").read_bytes()[:60])
     x, y, _, notes = pictures.read_labelled(tmp_path, None)
     assert (x.shape, y.tolist()) == ((2, 64, 32, 3), ["cats", "dogs"])
-    assert notes[1].endswith("cats/notes.txt, dogs/cut.png, logo.png.")
+    assert notes[1].endswith("logo.png, cats/notes.txt, dogs/cut.png.")
 
 
 def test_train_and_test_folders_are_parts_and_not_classes(tmp_path):
@@ -62,3 +62,33 @@ def test_what_holds_no_labelled_images_is_refused_by_its_cause(tmp_path):
     for name, cause in (causes | {"flat/1.png": "not an .npz"}).items():
         with pytest.raises(ValueError, match=cause):
             pictures.read_labelled(tmp_path / name, None)
+
+
+@pytest.mark.parametrize(
+    "others", [["test/a/1.png", "docs/logo.png"], ["seg_test/seg_test/a/1.png"], ["val/a/1.png", "test/unlabelled.png"]]
+)
+def test_parts_are_found_whatever_lies_beside_them(tmp_path, others):
+    for name in "set/train/a/1.png", "elsewhere/1.png", *(f"set/{name}" for name in others):
+        save(tmp_path / name, top_lit(8, 8))
+    (tmp_path / "set" / "train" / "b").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere" / "loop").symlink_to(tmp_path / "set")
+    _, y, test, _ = pictures.read_labelled(tmp_path / "set", None)
+    assert (y.tolist(), test[1].tolist()) == (["a", "b"], ["a"])
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    for name in "train/1.png", "test tube/1.png", "car/1.png":
+        save(tmp_path / name, top_lit(8, 8))
+    assert pictures.read_labelled(tmp_path, None).y.tolist() == ["car", "test tube", "train"]
+
+
+@pytest.mark.parametrize("pixels", [np.full((8, 8), 4000, np.uint16), np.full((8, 8), 300, np.float32)])
+def test_measurements_that_bytes_would_flatten_are_refused(tmp_path, pixels):
+    save(tmp_path / "a" / "1.tif", pixels)
+    with pytest.raises(ValueError, match="array yourself"):
+        pictures.read_labelled(tmp_path, None)
+
+
+def test_unlabelled_test_images_are_the_ones_to_predict_on(tmp_path):
+    np.savez(tmp_path / "a.npz", x_train=np.zeros((2, 8, 8)), y_train=[0, 1], x_test=np.zeros((3, 8, 8)))
+    assert len(pictures.read_array(tmp_path / "a.npz")) == 3

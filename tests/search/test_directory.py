@@ -253,7 +253,7 @@ def test_a_damaged_checkpoint_costs_only_its_own_iterations(tmp_path, damage, on
     for folder in tmp_path / CHECKPOINTS / "000002", tmp_path / CHECKPOINTS / "000005", tmp_path:
         manifest = folder / storage.MANIFEST
         if damage == "arrays":
-            for file in folder.glob("arrays-*/orbax/**/d/*"):
+            for file in folder.glob("jaxpso-arrays-*/orbax/**/d/*"):
                 file.write_bytes(b"")
         elif damage == "manifest" or folder == tmp_path:
             manifest.write_text(manifest.read_text()[:50])

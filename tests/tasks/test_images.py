@@ -83,8 +83,8 @@ def test_a_given_test_set_is_never_trained_on(monkeypatch):
     task = jaxpso.Classification(x[:40], y[:40], test=(x[40:], y[40:]), final_epochs=1)
     jaxpso.fit(task)
     assert (max(trial.lane.train_count for trial in lanes), task.split.test) == (40, 60)
-    with pytest.raises(ValueError, match="label '0'"):
-        jaxpso.Classification(x, y, test=(x, y.astype(str)))
+    with pytest.raises(ValueError, match="label 2"):
+        jaxpso.Classification(x, y, test=(x, y + 1))
 
 
 def test_the_search_keeps_within_its_limit_and_compiles_exact_networks_only_for_much_data():
@@ -129,3 +129,32 @@ def test_an_own_model_gets_standardised_images():
     model = jaxpso.fit(jaxpso.Classification(x, y, model=Mean, final_epochs=1), {"learning_rate": 0})
     assert np.abs(model.outputs(x)).max() < 0.5
     assert jax.tree.leaves(model.weights)[0].shape == (1, 2)
+
+
+def test_a_test_folder_inside_the_training_one_is_only_tested_on(tmp_path):
+    x, y = stripes(24)
+    for index, (image, label) in enumerate(zip(x, np.arange(24) % 2, strict=True)):
+        (folder := tmp_path / ("train" if index < 20 else "holdout") / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{index:02}.png")
+    with pytest.raises(ValueError, match="holdout/"):
+        jaxpso.Classification(tmp_path)
+    for given in [tmp_path], [x[:20].transpose(0, 3, 1, 2), np.arange(20) % 2]:
+        task = jaxpso.Classification(*given, test=tmp_path / "holdout")
+        assert task.split[1:] == (20, 24)
+        np.testing.assert_array_equal(task.data().x[20:24], x[[20, 22, 21, 23]])
+    with pytest.raises(ValueError, match="Scale them alike"):
+        jaxpso.Classification(x / 127.5 - 1, y, test=(x, y))
+
+
+def test_a_rare_class_reaches_every_part():
+    task = jaxpso.Classification(stripes(200)[0], np.array([b"rare"] * 6 + [b"usual"] * 194))
+    assert task.classes.tolist() == ["rare", "usual"]
+    assert [np.sum(part == 0) for part in np.split(task.data().y, task.split)[:3]] == [4, 1, 1]
+
+
+def test_a_limit_leaves_pinned_maps_alone():
+    task = jaxpso.Classification(*stripes(40), max_parameters=30_000)
+    tuning = Tuning(task, {"maps_3": 48}, particles=2, seed=0, repeats=1, halving=False, device_list=1)
+    params = tuning.params(np.full(20, 0.9))
+    assert params["maps_3"] == 48
+    assert task.architecture.size(params)["parameters"] <= 30_000

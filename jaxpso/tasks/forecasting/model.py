@@ -13,8 +13,10 @@ import pandas as pd
 from jaxpso import storage
 from jaxpso.reading import Reading, load_table
 from jaxpso.reading.options import several
+from jaxpso.series import faults
+from jaxpso.series.frames import Frames
 from jaxpso.series.histories import Histories, is_timed
-from jaxpso.series.schema import Frames, Schema
+from jaxpso.series.schema import Schema
 from jaxpso.tasks.forecasting.intervals import Intervals
 from jaxpso.tasks.forecasting.predictor import Predictor
 from jaxpso.tasks.forecasting.serving import Direct, Parts, Server
@@ -82,6 +84,7 @@ class Forecaster:
         predictor, times = self._predictor_for(histories), histories.ahead(self.horizon)
         known = self._known(histories, times, futures, future)
         panel = self.schema.lay(histories, known, times=times, keep=predictor.window)
+        panel = faults.without_wild_ends(panel)
         if history is not None:
             self._check_length(predictor, int(panel.age(panel.ends).min()))
         parts = Server(self.schema, predictor, self.intervals, level)(panel, panel.staleness(panel.ends))
@@ -149,6 +152,10 @@ class Forecaster:
                     f"The model was trained on one series, but {table.reading.id!r} tells several apart here."
                 )
             histories = Histories.of(table, schema.step).on_grid()
+            for note in table.notes:
+                if "unreadable" in note or note.startswith("Left out"):
+                    warnings.warn(note, stacklevel=3)
+        histories = faults.without_codes(histories, schema)
         return histories.split(schema.targets) if schema.known else (histories, None)
 
     def _read_array(self, data: Any, batch: bool) -> Histories | None:

@@ -1,7 +1,6 @@
 """The forecast in the data's units: of a panel, and of one window of raw values as a function that JAX can trace."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from jaxpso.exporting import Input
 from jaxpso.models.frozen import FrozenConvNet
 from jaxpso.reading.columns import given_codes
 from jaxpso.series.columns import CLIP
+from jaxpso.series.faults import FAR
 from jaxpso.series.panel import Panel, Scaling
 from jaxpso.series.schema import Layout, Schema
 from jaxpso.storage import PathLike
@@ -111,9 +111,9 @@ class Direct:
         places = [names.index(name) for name in (*schema.targets, *(one.name for one in schema.past))]
         self.places = None if places == list(range(len(names))) else np.array(places)
         # Whole windows of each, since NumPy is slow to broadcast a short row.
-        sizes = [(self.center, self.scale, 1e18), *((one.center, one.scale, CLIP) for one in schema.past)]
-        self.centers, self.scales, self.high = np.tile(sizes, (self.window, 1, 1)).transpose(2, 0, 1).copy()
-        self.low = -self.high
+        sizes = [(self.center, self.scale), *((one.center, one.scale) for one in schema.past)]
+        self.centers, self.scales = np.tile(sizes, (self.window, 1, 1)).transpose(2, 0, 1).copy()
+        self.ordinary = min(CLIP, FAR, FAR / predictor.describer.unit)
 
     @classmethod
     def of(cls, schema: Schema, predictor: Predictor, names: Sequence[str]) -> "Direct | None":
@@ -124,9 +124,9 @@ class Direct:
         return cls(schema, predictor, names) if plain and simple and numeric else None
 
     def __call__(self, history: np.ndarray) -> np.ndarray | None:
-        """The forecast after `history` [rows, columns], or None if it is short or has a value that is not finite."""
-        if len(history) < self.window or not math.isfinite(history.sum()):
+        """The forecast after `history` [rows, columns], or None if it is short, or has a value that needs a look."""
+        if len(history) < self.window:
             return None
         window = history[-self.window :] if self.places is None else history[-self.window :].take(self.places, 1)
-        scaled = np.minimum(np.maximum((window - self.centers) / self.scales, self.low), self.high)
-        return self.network(scaled[::-1]) * self.scale + self.center
+        scaled = (window - self.centers) / self.scales
+        return self.network(scaled[::-1]) * self.scale + self.center if np.abs(scaled).max() < self.ordinary else None

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Collection
 from typing import Any
 
 from jaxpso import checks
@@ -34,13 +35,7 @@ class Architecture:
     limits: dict[str, float]
 
     def __post_init__(self) -> None:
-        least = self.size(self._smallest)
-        for name, limit in self.limits.items():
-            if limit < least[name]:
-                raise ValueError(
-                    f"max_{name} is {limit:,}, but the smallest network here has {least[name]:,}. "
-                    "Raise the limit, or lower width."
-                )
+        self._check(self._smallest, "the smallest network")
 
     @property
     def units(self) -> int:
@@ -82,14 +77,15 @@ class Architecture:
                 params[f"pool_size_{pool}"] = min(params[f"pool_size_{pool}"], *block(layer).convolved)
         return params
 
-    def limited(self, params: Params) -> Params:
-        """A network within the limits: all its maps are scaled down together until it is."""
-        share, smaller = 1.0, params
-        while any(self.size(smaller)[name] > limit for name, limit in self.limits.items()):
-            if max(smaller[name] for name in MAPS) == 1:
-                return params | self._smallest
+    def limited(self, params: Params, free: Collection[str]) -> Params:
+        """A network within the limits. Its `free` maps are scaled down together, and then all that is free."""
+        share, smaller, maps = 1.0, params, [name for name in MAPS if name in free]
+        while self._excess(smaller) and any(smaller[name] > 1 for name in maps):
             share *= SHRINKING
-            smaller = params | {name: math.ceil(params[name] * share) for name in MAPS}
+            smaller = params | {name: math.ceil(params[name] * share) for name in maps}
+        if self._excess(smaller):
+            smaller = self.fitted(params | {name: one for name, one in self._smallest.items() if name in free})
+        self._check(smaller, "the smallest network in this space")
         return smaller
 
     def size(self, params: Params) -> dict[str, int]:
@@ -98,6 +94,15 @@ class Architecture:
         walk = list(alexnet.blocks(self.shape[:2], numbers))
         multiply_adds, weights = alexnet.count(self.shape, walk, numbers, self.units, self.outputs)
         return {"parameters": weights, "flops": 2 * multiply_adds}
+
+    def _excess(self, params: Params) -> str | None:
+        """The first limit that a network exceeds."""
+        return next((name for name, limit in self.limits.items() if self.size(params)[name] > limit), None)
+
+    def _check(self, params: Params, what: str) -> None:
+        if name := self._excess(params):
+            found = f"{what} has {self.size(params)[name]:,}"
+            raise ValueError(f"max_{name} is {self.limits[name]:,.0f}, but {found}. Raise the limit, or lower width.")
 
     @functools.cached_property
     def _smallest(self) -> Params:

@@ -1,7 +1,7 @@
 """The classification task, for tables, sequences and images."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -11,9 +11,9 @@ import pandas as pd
 from jaxpso import checks
 from jaxpso.models.alexnet import SHAPING
 from jaxpso.pso import PSO
-from jaxpso.reading import pictures
 from jaxpso.reading.options import several
 from jaxpso.tasks.base import Defaults, Params
+from jaxpso.tasks.supervised import sources
 from jaxpso.tasks.supervised.architecture import Architecture
 from jaxpso.tasks.supervised.images import AUGMENTATIONS, ImageLearner, envelope
 from jaxpso.tasks.supervised.inputs import Inputs
@@ -73,16 +73,7 @@ class Classification(Supervised):
         limits = {"parameters": max_parameters, "flops": max_flops}
         self._limits = {name: checks.number(f"max_{name}", one, 1) for name, one in limits.items() if one is not None}
 
-        if pictures.is_path(x) == (y is not None):
-            raise ValueError("Give either examples x and labels y, or only an .npz file or a folder of images.")
-        notes: list[str] = []
-        if y is None:
-            x, y, held, notes = pictures.read_labelled(x, self._extent)
-            test = held if test is None else test
-        x = x if hasattr(x, "columns") else np.asarray(x)
-        if pictures.is_path(test):
-            given = pictures.read_labelled(test, self._extent or (x.shape[1], x.shape[2]))
-            test, notes = given.test or given[:2], notes + given.notes
+        x, y, test, notes = sources.read(x, y, test, self._extent)
         own = options.get("model") is not None
         if images is None:
             # A user's own model may need every bit of a float, so only bytes are taken for its images.
@@ -95,6 +86,9 @@ class Classification(Supervised):
         if (own or not images) and (width is not None or self._limits):
             raise ValueError("width, max_parameters and max_flops are for the AlexNet that images get by default.")
         super().__init__(x, y, test=test, **options)
+        tested = self._y[self.split.valid : self.split.test]
+        if len(tested) and (absent := len(self._center) - len(np.unique(tested))):
+            notes.append(f"Left out of the test set, for want of examples: {absent:,} of the classes.")
         self.notes = (*notes, *self.notes)
 
     @property
@@ -114,8 +108,8 @@ class Classification(Supervised):
         params = super().complete(params)
         return self.architecture.fitted(params) if self.architecture else params
 
-    def within_limits(self, params: Params) -> Params:
-        return self.architecture.limited(params) if self.architecture else params
+    def within_limits(self, params: Params, free: Collection[str]) -> Params:
+        return self.architecture.limited(params, free) if self.architecture else params
 
     def baseline(self, winner: Params) -> Params:
         """The standard AlexNet gets the winner's training."""
@@ -125,7 +119,10 @@ class Classification(Supervised):
 
     def _encoding(self, training: Any, standardize: bool) -> tuple[Inputs | Pixels, list[str]]:
         if self._images:
-            return Pixels.fit(np.asarray(training), self._extent), []
+            pixels = Pixels.fit(np.asarray(training), self._extent)
+            return pixels, [
+                "The images are stored as bytes, from {:g} to {:g}.".format(*pixels.span)
+            ] if pixels.span else []
         return super()._encoding(training, standardize)
 
     def _own_defaults(self) -> Defaults:
@@ -153,25 +150,34 @@ class Classification(Supervised):
             return {}
         return self.architecture.size(params) if params else {"parameters": 0, "flops": 0}
 
-    def _targets(self, y: pd.DataFrame, own: int) -> np.ndarray:
+    def _targets(self, y: pd.DataFrame) -> np.ndarray:
         if y.shape[1] != 1:
             raise ValueError(
                 f"y must hold one label for each example, got {y.shape[1]} columns. Undo any one-hot coding."
             )
-        labels = pd.factorize(y.iloc[:own, 0], sort=True)[1]
-        codes = labels.get_indexer(pd.Index(y.iloc[:, 0]))
+        labels = y.iloc[:, 0]
+        if self.classes is None:
+            self.classes = np.asarray(pd.factorize(labels, sort=True)[1])
+            if len(self.classes) < 2:
+                raise ValueError("The examples have fewer than two classes. Give examples of another.")
+            if len(self.classes) > max(len(y) // 2, 2):
+                raise ValueError(
+                    f"y has {len(self.classes):,} classes in {len(y):,} examples. For numbers, use Regression."
+                )
+        known = pd.Index(self.classes)
+        codes = known.get_indexer(pd.Index(labels))
+        if (codes < 0).any():  # a folder's name is text, even if it spells a number
+            codes = known.astype(str).get_indexer(pd.Index(labels.astype(str)))
         if (codes < 0).any():
-            unseen = y.iloc[:, 0].tolist()[codes.argmin()]
+            unseen = labels.tolist()[codes.argmin()]
             raise ValueError(f"The test set has the label {unseen!r}, which no other example has. Leave it out.")
-        if not 2 <= len(labels) <= max(own // 2, 2):
-            raise ValueError(f"y has {len(labels):,} classes in {own:,} examples. For numbers, use Regression.")
-        self.classes = np.asarray(labels)
         return codes.astype(np.int32)
 
     def _shuffled(self, y: np.ndarray) -> np.ndarray:
         """An order in which every stretch holds each class in proportion, and the first holds them all."""
         order = np.random.default_rng(0).permutation(len(y))
-        place = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy() / np.bincount(y)[y[order]]
+        rank = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy()
+        place = np.where(rank > 0, (rank + 0.5) / np.bincount(y)[y[order]], 0)
         return order[np.argsort(place, kind="stable")]
 
     def _scaling(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,10 @@ def gathered(x: Any) -> pd.DataFrame | np.ndarray:
             elif column.dtype.kind in "biuf" or pd.api.types.infer_dtype(column) in ("integer", "floating", "boolean"):
                 frame[name] = _finite(column.to_numpy(np.float64, na_value=np.nan), f"Column {name!r}")
         return frame
-    array = np.asarray(x)
+    try:
+        array = np.asarray(x)
+    except ValueError:
+        raise ValueError("The examples in x differ in shape. Bring them to one, or give images as files.") from None
     if array.dtype.kind not in "biuf" or not array.ndim:
         raise ValueError(
             f"x must be a DataFrame, or an array of numbers with a row for each example; got {array.dtype}."

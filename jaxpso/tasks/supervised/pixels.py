@@ -12,6 +12,7 @@ from jaxpso.reading import pictures
 LEAST_SIDE = 8
 SAMPLE = 2**20  # values, from which the range and the channels' spread are measured
 CHUNK = 1024
+OVERSHOOT = 0.1  # of the range, by which a filter may leave it
 
 
 def looks_like_images(x: Any) -> bool:
@@ -26,12 +27,16 @@ def stretched(x: Any, low: float, high: float) -> Any:
     return ((x - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
 
 
-def _channels_last(x: np.ndarray) -> np.ndarray:
+def channels_last(x: np.ndarray) -> np.ndarray:
     if x.ndim not in (3, 4) or x.dtype.kind not in "biuf":
         raise ValueError(f"Images must be numbers [images, height, width, channels], got {x.dtype} {x.shape}.")
     if x.ndim == 3:
         return x[..., None]
-    return np.moveaxis(x, 1, 3) if x.shape[1] in (1, 3) and x.shape[3] >= LEAST_SIDE else x
+    return np.moveaxis(x, 1, 3) if x.shape[1] <= 4 and x.shape[3] >= LEAST_SIDE else x
+
+
+def _white(dtype: np.dtype, most: float) -> int:
+    return 1 if dtype.kind == "f" and most <= 2 else 255
 
 
 def _sample(x: np.ndarray) -> np.ndarray:
@@ -56,10 +61,11 @@ class Pixels:
     @classmethod
     def fit(cls, training: np.ndarray, extent: pictures.Extent | None) -> "Pixels":
         """The encoding at `extent`. None keeps the images' own, within `pictures.MAX_SIDE`."""
-        x = _channels_last(_sample(training))
+        x = channels_last(_sample(training))
         values = np.nan_to_num(x.astype(np.float32))
         low, high = values.min(), values.max()
-        ordinary = low >= 0 and (64 < high <= 255 or x.dtype == np.uint8 or (x.dtype.kind == "f" and 0.25 < high <= 1))
+        white = _white(x.dtype, high)
+        ordinary = x.dtype == np.uint8 or (low >= -OVERSHOOT * white and white / 4 < high <= (1 + OVERSHOOT) * white)
         ends = np.quantile(values, [1e-4, 1 - 1e-4]).tolist()  # so that one hot pixel cannot flatten the rest
         span = (ends[0], ends[1]) if ends[0] < ends[1] else (float(low), float(high if high > low else low + 1))
         bare = cls((*(extent or pictures.bounded(*x.shape[1:3])), x.shape[3]), None if ordinary else span)
@@ -81,9 +87,11 @@ class Pixels:
 
     def __call__(self, x: Any) -> np.ndarray:
         x = np.asarray(x)
-        if x.shape == self.shape or (x.ndim == 3 and x.shape[2] == 3 and self.shape[1] != 3):
-            raise ValueError(f"An array of shape {x.shape} is one image. Pass a batch, as x[None].")
-        x = _channels_last(x)
+        if x.ndim == 2 or (x.ndim == 3 and (self.shape[2] > 1 or x.shape[2] <= 4 < self.shape[1])):
+            raise ValueError(
+                f"An array of shape {x.shape} may be one image. Pass a batch [images, height, width, channels]."
+            )
+        x = channels_last(x)
         if x.shape[3] != self.shape[2] and {x.shape[3], self.shape[2]} != {1, 3}:
             raise ValueError(f"The images have {x.shape[3]} channels, and the model reads {self.shape[2]}.")
         if x.dtype != np.uint8 or self.span:
@@ -100,10 +108,11 @@ class Pixels:
         if not np.isfinite([least, most]).all():
             index = next(index for index, image in enumerate(x) if not np.isfinite(image).all())
             raise ValueError(f"Image {index} has a value that is not finite. Correct it, or leave the image out.")
-        # Filters overshoot a little, so floats up to 2 still run from 0 to 1.
-        low, high = self.span or (0, 1 if x.dtype.kind == "f" and most <= 2 else 255)
-        if self.span is None and (least < -high / 4 or np.median(_sample(x) if x.size else 0) > high):
-            raise ValueError(f"The model reads values from 0 to 255 or from 0 to 1, got {least:g} to {most:g}.")
+        low, high = self.span or (0, _white(x.dtype, most))
+        outside = np.abs(_sample(x) - (low + high) / 2) > (0.5 + OVERSHOOT) * (high - low)
+        if outside.sum() > outside.size / 5:
+            wanted = f"{low:g} to {high:g}, as in training" if self.span else "0 to 255 or from 0 to 1"
+            raise ValueError(f"The model reads values from {wanted}; got {least:g} to {most:g}. Scale them alike.")
         encoded = np.empty(x.shape, np.uint8)
         for first in range(0, len(x), CHUNK):
             encoded[first : first + CHUNK] = stretched(x[first : first + CHUNK].astype(np.float64), low, high)

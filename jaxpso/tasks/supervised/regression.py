@@ -16,7 +16,7 @@ class Regression(Supervised):
     64
     """
 
-    def _targets(self, y: pd.DataFrame, own: int) -> np.ndarray:
+    def _targets(self, y: pd.DataFrame) -> np.ndarray:
         numbers = y.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64)
         if not np.isfinite(numbers).all():
             row, column = np.argwhere(~np.isfinite(numbers))[0]

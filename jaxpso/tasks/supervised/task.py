@@ -79,15 +79,16 @@ class Supervised(Task):
         self._names = (
             tuple(frame.columns) if isinstance(y, pd.DataFrame) or frame.shape[1] > 1 else (getattr(y, "name", None),)
         )
-        parts, frames = splits.check(split), [frame.iloc[labelled]]
+        parts, targets = splits.check(split), self._targets(frame.iloc[labelled])
         if test is not None:
             if not isinstance(test, tuple | list) or len(test) != 2:
                 raise ValueError(f"test must be a pair (x, y), got {type(test).__name__}.")
             test_x, test_frame, test_labelled = _examples(*test)
             named = set(test_frame.columns) == set(frame.columns)
-            test_frame = test_frame[frame.columns] if named else test_frame.set_axis(frame.columns, axis=1)
-            parts, frames = (*parts[:2], 0), [*frames, test_frame.iloc[test_labelled]]
-        targets = self._targets(pd.concat(frames), len(labelled))
+            test_targets = self._targets((test_frame[frame.columns] if named else test_frame).iloc[test_labelled])
+            if test_targets.shape[1:] != targets.shape[1:]:
+                raise ValueError(f"y has {frame.shape[1]} columns, and the test set's has {test_frame.shape[1]}.")
+            parts, targets = (*parts[:2], 0), np.concatenate([targets, test_targets])
         self.split = splits.divide(parts, np.ones(len(labelled)))
         if not 1 < self.split.train < self.split.valid:
             raise ValueError(f"{len(labelled)} examples with a target are too few for split={tuple(split)}. Give more.")
@@ -120,8 +121,8 @@ class Supervised(Task):
         self.set_defaults(self._own_defaults())
 
     @abc.abstractmethod
-    def _targets(self, y: pd.DataFrame, own: int) -> np.ndarray:
-        """The targets as numbers. Rows after the first `own` are a given test set's."""
+    def _targets(self, y: pd.DataFrame) -> np.ndarray:
+        """The targets as numbers. It is called for the examples, and then for a given test set."""
 
     @abc.abstractmethod
     def _shuffled(self, y: np.ndarray) -> np.ndarray: ...
@@ -262,7 +263,9 @@ def _examples(x: Any, y: Any) -> tuple[pd.DataFrame | np.ndarray, pd.DataFrame, 
     indexed = isinstance(x, pd.DataFrame | pd.Series) and isinstance(y, pd.DataFrame | pd.Series)
     if indexed and not x.index.equals(y.index) and x.index.sort_values().equals(y.index.sort_values()):
         raise ValueError("x and y have the same index in different orders. Pass y.loc[x.index], or arrays.")
-    x, frame = gathered(x), pd.DataFrame(y if isinstance(y, pd.Series | pd.DataFrame) else np.asarray(y))
+    if not isinstance(y, pd.Series | pd.DataFrame):
+        y = np.char.decode(y) if (y := np.asarray(y)).dtype.kind == "S" else y
+    x, frame = gathered(x), pd.DataFrame(y)
     if len(x) != len(frame):
         raise ValueError(f"x has {len(x):,} examples and y has {len(frame):,}. Give one target for each.")
     return x, frame, np.flatnonzero(frame.notna().all(axis=1))
