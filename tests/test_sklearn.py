@@ -74,3 +74,11 @@ def test_a_forecaster_needs_no_covariates():
     forecaster = SwarmForecaster(horizon=4, window=8, final_epochs=1, **SMALL).fit(wave[:250])
     np.testing.assert_allclose(forecaster.predict(), wave[250:254], atol=0.05)
     np.testing.assert_allclose(forecaster.predict(np.empty((10, 0))), wave[250:], atol=0.1)
+
+
+def test_a_forecaster_counts_rows_from_the_last_training_row_even_if_it_had_no_target():
+    wave = np.sin(np.arange(260) / 3) + X[:, 0][np.arange(260) % 250]
+    known = X[np.arange(260) % 250, :1]
+    forecaster = SwarmForecaster(horizon=4, window=8, final_epochs=1, **SMALL)
+    forecaster.fit(known[:250], np.where(np.arange(250) < 248, wave[:250], np.nan))
+    np.testing.assert_allclose(forecaster.predict(known[250:]), wave[250:], atol=0.3)

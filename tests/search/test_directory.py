@@ -298,3 +298,20 @@ def test_a_search_past_the_limits_is_refused_before_anything_is_made(options, co
     with pytest.raises(ValueError, match="1,000,000"):
         search(**options)
     assert not compilations
+
+
+def test_a_directory_takes_only_its_own_result_and_leaves_other_folders_alone(tmp_path):
+    found = search(directory=tmp_path)
+    found.save(tmp_path)
+    with pytest.raises(ValueError, match="search's directory"):
+        search(seed=1).save(tmp_path)
+    (tmp_path / "arrays-20240101").mkdir()
+    assert search(directory=tmp_path).elapsed == found.elapsed
+    assert (tmp_path / "arrays-20240101").exists()
+
+
+def test_a_timeout_never_replaces_a_finished_result(hourly, tmp_path):
+    finished = jaxpso.optimize(hourly, directory=tmp_path, **QUICK)
+    hasty = jaxpso.optimize(hourly, directory=tmp_path, **QUICK | {"iterations": 4, "timeout": 0.001})
+    assert "cut short" in str(hasty)
+    assert_same(jaxpso.load(tmp_path), finished)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from jaxpso import Forecasting
 from jaxpso.series import periods, splits
+from jaxpso.series.linear.mix import WANDERING, _wandering
 from jaxpso.series.linear.view import View
 
 RANDOM = np.random.default_rng(0)
@@ -63,3 +64,10 @@ def test_rolling_folds_are_consecutive_and_end_with_the_last(cut, length, count,
     assert last == (cut, cut + length)
     assert len(folds) <= count
     assert all(least <= fold.cut < fold.end == after.cut for fold, after in zip(earlier, folds[1:], strict=True))
+
+
+def test_a_daily_cycle_does_not_hide_a_wandering_level():
+    steps, noise = np.arange(4000), np.random.default_rng(0).normal(size=4000)
+    for level, wanders in (noise, False), (noise.cumsum() / 50, True):
+        panel = Forecasting(5 * np.sin(2 * np.pi * steps / 24) + level, horizon=48).dataset.panel
+        assert (_wandering(panel, np.ones(1, bool), 4000) > WANDERING) == wanders
