@@ -61,11 +61,12 @@ def accuracy(name, options):
     for side, iterations in {"swarm": options.iterations, "random search": 1}.items():
         size = {"particles": PARTICLES * options.iterations // iterations, "iterations": iterations}
         sides[side] = jaxpso.optimize(searched, space={"learning_rate": rate}, progress=False, **size).best_params
+        print(side, sides[side], flush=True)
     jobs = [(params, seed) for params in sides.values() for seed in range(options.seeds)]
     tests = 100 * in_full(task, jobs)[:, 1].reshape(len(sides), -1)
     rows = [{"accuracy": own.mean(), "least": own.min(), "most": own.max()} for own in tests]
     sizes = [task.architecture.size(params) for params in sides.values()]
-    print(pd.DataFrame(rows, list(sides)).round(1).join(pd.DataFrame(sizes, list(sides))), sides["swarm"], sep="\n")
+    print(pd.DataFrame(rows, list(sides)).round(1).join(pd.DataFrame(sizes, list(sides))), flush=True)
 
 
 def epochs(name, options):

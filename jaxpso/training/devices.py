@@ -1,10 +1,12 @@
 """Compiled trainers on devices. This is the only user of `pmap`."""
 
 import functools
+import gc
 import math
 import os
 import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -115,8 +117,7 @@ def program(trainer: Trainer, devices: Devices, data: Any, lanes: Lane) -> Progr
     """The compiled trainer for these shapes. Threads that want the same one wait for one compilation."""
     leaves, structure = jax.tree.flatten((data, lanes))
     shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-    with _SLOTS:
-        lock, slot = _slot(trainer, devices, structure, shapes, jax.enable_x64.value)
+    lock, slot = _slot((trainer, devices, structure, shapes, jax.enable_x64.value))
     with lock:
         if not slot:
             shard = functools.partial(jax.pmap, axis_name="swarm", devices=devices)
@@ -126,9 +127,20 @@ def program(trainer: Trainer, devices: Devices, data: Any, lanes: Lane) -> Progr
         return slot[0]
 
 
-_SLOTS = threading.Lock()
+MOST_PROGRAMS = 64
+MOST_MAPPINGS = 40_000  # Each CPU kernel takes three, and Linux ends a process that passes 65,530.
+_slots: dict[Any, tuple[threading.Lock, list[Program]]] = {}
+_guard = threading.Lock()
 
 
-@functools.lru_cache(maxsize=64)
-def _slot(*key: Any) -> tuple[threading.Lock, list[Program]]:
-    return threading.Lock(), []
+def _slot(key: Any) -> tuple[threading.Lock, list[Program]]:
+    """JAX's own caches hold every program, so making room means clearing them too."""
+    with _guard:
+        if key not in _slots:
+            maps = Path("/proc/self/maps")
+            if len(_slots) >= MOST_PROGRAMS or (maps.exists() and maps.read_bytes().count(b"\n") > MOST_MAPPINGS):
+                _slots.clear()
+                jax.clear_caches()
+                gc.collect()
+            _slots[key] = threading.Lock(), []
+        return _slots[key]

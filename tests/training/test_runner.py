@@ -1,5 +1,6 @@
 import dataclasses
 import math
+import os
 
 import jax
 import jax.numpy as jnp
@@ -158,3 +159,18 @@ def test_a_function_runs_in_parts_that_fit_and_halves_them_if_they_do_not(monkey
     room[0] = 2
     np.testing.assert_array_equal(devices.sharded(hungry, one)(rows), rows)
     assert seen[-1] == 2
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="Linux's limit")
+def test_old_programs_give_their_memory_mappings_back(python):
+    code = """
+        import numpy as np, jaxpso
+        from jaxpso.training import devices
+
+        devices.MOST_PROGRAMS = 1
+        for window in 4, 6, 8:
+            jaxpso.evaluate(jaxpso.Forecasting(np.sin(np.arange(99)), window=window, model="plain", epochs=1), [{}])
+            print(len(open("/proc/self/maps").readlines()))
+    """
+    first, _, last = map(int, python(code).split())
+    assert last < first + 150
