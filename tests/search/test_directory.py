@@ -310,8 +310,14 @@ def test_a_directory_takes_only_its_own_result_and_leaves_other_folders_alone(tm
     assert (tmp_path / "arrays-20240101").exists()
 
 
-def test_a_timeout_never_replaces_a_finished_result(hourly, tmp_path):
+def test_a_timeout_never_replaces_a_finished_result(hourly, tmp_path, monkeypatch):
     finished = jaxpso.optimize(hourly, directory=tmp_path, **QUICK)
-    hasty = jaxpso.optimize(hourly, directory=tmp_path, **QUICK | {"iterations": 4, "timeout": 0.001})
+    late = {"iterations": 4, "timeout": 1000, "callbacks": lambda _: monkeypatch.setattr(halt.Halt, "__call__", due)}
+
+    def due(self):
+        self.stops += 1
+        return True
+
+    hasty = jaxpso.optimize(hourly, directory=tmp_path, **QUICK | late)
     assert "cut short" in str(hasty)
     assert_same(jaxpso.load(tmp_path), finished)

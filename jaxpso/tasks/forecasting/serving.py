@@ -1,6 +1,7 @@
 """The forecast in the data's units: of a panel, and of one window of raw values as a function that JAX can trace."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -125,7 +126,7 @@ class Direct:
 
     def __call__(self, history: np.ndarray) -> np.ndarray | None:
         """The forecast after `history` [rows, columns], or None if it is short, or has a value that needs a look."""
-        if len(history) < self.window:
+        if len(history) < self.window or not math.isfinite(history.sum()):
             return None
         window = history[-self.window :] if self.places is None else history[-self.window :].take(self.places, 1)
         scaled = (window - self.centers) / self.scales
