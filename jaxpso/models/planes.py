@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 Padding = tuple[int, int]  # before and after, on both axes
-NARROW = 16  # with no more channels in or out, XLA on the CPU picks a routine that is slower than a wider one
+NARROW = 16  # channels, in and out
 
 
 def convolve(x: jax.Array, kernel: jax.Array, size: Any, valid: Any, outputs: tuple[int, ...]) -> jax.Array:
@@ -33,7 +33,10 @@ def convolve(x: jax.Array, kernel: jax.Array, size: Any, valid: Any, outputs: tu
 
 
 def _forward(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
+    """XLA's fast CPU routine declines an input that is narrow, or smaller than its kernel or its output."""
     features = kernel.shape[3]
+    if sum(padding) >= min(kernel.shape[:2]) or np.greater(kernel.shape[:2], x.shape[1:3]).any():
+        x, padding = jax.lax.optimization_barrier(jnp.pad(x, ((0, 0), padding, padding, (0, 0)))), (0, 0)
     if max(kernel.shape[2:]) <= NARROW:
         kernel = jax.lax.optimization_barrier(jnp.pad(kernel, [(0, 0)] * 3 + [(0, NARROW + 8 - features)]))
     y = jax.lax.conv_general_dilated(x, kernel, (1, 1), (padding,) * 2, dimension_numbers=("NHWC", "HWIO", "NHWC"))
