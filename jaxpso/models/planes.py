@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 Padding = tuple[int, int]  # before and after, on both axes
-NARROW = 16  # channels, in and out
+NARROW = 16  # channels in and out, up to which the outputs are widened
+LONG = 1024  # terms in a sum, beyond which the input needs some padding
 
 
 def convolve(x: jax.Array, kernel: jax.Array, size: Any, valid: Any, outputs: tuple[int, ...]) -> jax.Array:
@@ -33,14 +34,17 @@ def convolve(x: jax.Array, kernel: jax.Array, size: Any, valid: Any, outputs: tu
 
 
 def _forward(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
-    """XLA's fast CPU routine declines an input that is narrow, or smaller than its kernel or its output."""
-    features = kernel.shape[3]
-    if sum(padding) >= min(kernel.shape[:2]) or np.greater(kernel.shape[:2], x.shape[1:3]).any():
+    """A convolution in a form that XLA's fast CPU routine takes. Each other form is 5 to 30 times slower."""
+    taps, features = kernel.shape[:2], kernel.shape[3]
+    rows, columns = (side + sum(padding) - count + 1 for side, count in zip(x.shape[1:3], taps, strict=True))
+    if sum(padding) >= min(taps) or np.greater(taps, x.shape[1:3]).any():  # the output or the kernel exceeds the input
         x, padding = jax.lax.optimization_barrier(jnp.pad(x, ((0, 0), padding, padding, (0, 0)))), (0, 0)
+    if padding == (0, 0) and min(taps) > 1 and kernel.size // features > LONG:
+        padding = 0, 1
     if max(kernel.shape[2:]) <= NARROW:
         kernel = jax.lax.optimization_barrier(jnp.pad(kernel, [(0, 0)] * 3 + [(0, NARROW + 8 - features)]))
     y = jax.lax.conv_general_dilated(x, kernel, (1, 1), (padding,) * 2, dimension_numbers=("NHWC", "HWIO", "NHWC"))
-    return y[..., :features]
+    return y[:, :rows, :columns, :features]
 
 
 def _backward(padding: Padding, saved: tuple[jax.Array, jax.Array], gradient: jax.Array) -> Any:
