@@ -187,3 +187,12 @@ def test_importing_changes_no_setting_starts_no_device_and_loads_no_file_library
         print(*new & {"matplotlib", "clevercsv", "python_calamine", "chardetng_py", "webencodings", "orbax"})
     """
     assert python(code).strip() == ""
+
+
+def test_a_tasks_objective_runs_under_shard_map():
+    task = jaxpso.Forecasting(np.sin(np.arange(200) / 5), window=8, model="plain", epochs=1)
+    train = jaxpso.objective(task, space={"filters": 4, "batch_size": 16})
+    keys, mesh = jax.random.split(jax.random.key(0), 2), jax.sharding.Mesh(np.array(jax.devices()[:1]), ("keys",))
+    scores = jax.vmap(lambda key: train({"learning_rate": 0.01}, key))
+    sharded = jax.shard_map(scores, mesh=mesh, in_specs=jax.P("keys"), out_specs=jax.P("keys"), check_vma=False)
+    np.testing.assert_allclose(jax.jit(sharded)(keys), jax.jit(scores)(keys), rtol=1e-4)
