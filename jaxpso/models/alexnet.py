@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxpso import hashing
 from jaxpso.models import planes
-from jaxpso.models.layers import MaskedDense, inside, kept, masked_normal
+from jaxpso.models.layers import MaskedDense, dropped, inside, masked_normal
 
 CONVOLUTIONS = range(1, 6)
 POOL_AFTER = {1: 1, 2: 2, 5: 3}
@@ -105,7 +105,7 @@ class AlexNet(nn.Module):
             dense = MaskedDense(self.units, gain=RELU_GAIN, name=f"dense{layer}")
             x = nn.relu(dense(x, inputs=inputs if layer == 1 else None))
             if noise is not None:
-                x = jnp.where(kept(x.shape, rate, hashing.fold(noise, np.array([layer]))), x / (1 - rate), 0)
+                x = dropped(x, rate, hashing.fold(noise, np.array([layer])))
         return MaskedDense(self.outputs, name="head")(x)
 
 

@@ -182,10 +182,14 @@ def kept(shape: tuple[int, ...], rate: Any, noise: jax.Array) -> jax.Array:
     return words >= (jnp.float32(rate) * 2.0**32).astype(jnp.uint32)
 
 
+def dropped(x: jax.Array, rate: Any, noise: jax.Array) -> jax.Array:
+    """`x` [batch, ...] after dropout, given a word for each example."""
+    return jnp.where(kept(x.shape, rate, noise).reshape(x.shape), x / (1 - rate), 0)
+
+
 def dropout(x: jax.Array, rate: Any, key: jax.Array) -> jax.Array:
     """Drop units of `x` [batch, ...] at a `rate` that may be traced, which Flax's own layers do not allow."""
-    noise = hashing.fold(hashing.from_key(key), np.arange(len(x)))
-    return jnp.where(kept(x.shape, rate, noise).reshape(x.shape), x / (1 - rate), 0)
+    return dropped(x, rate, hashing.fold(hashing.from_key(key), np.arange(len(x))))
 
 
 class Dropout(nn.Module):

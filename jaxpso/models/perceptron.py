@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpso import hashing
-from jaxpso.models.layers import MaskedDense, kept
+from jaxpso.models.layers import MaskedDense, dropped
 
 
 class Perceptron(nn.Module):
@@ -27,6 +27,6 @@ class Perceptron(nn.Module):
             dense = MaskedDense(self.units, name=f"layer{layer}")
             h = nn.relu(dense(x, features=units, inputs=(units,) if layer else None))
             if noise is not None:
-                h = jnp.where(kept(h.shape, rate, hashing.fold(noise, np.array([layer]))), h / (1 - rate), 0)
+                h = dropped(h, rate, hashing.fold(noise, np.array([layer])))
             x = jnp.where(layer < hyper["layers"], h, x) if layer else h
         return MaskedDense(self.outputs, name="head")(x, inputs=(units,))

@@ -66,9 +66,11 @@ class Pixels:
         low, high = values.min(), values.max()
         white = _white(x.dtype, high)
         ordinary = x.dtype == np.uint8 or (low >= -OVERSHOOT * white and white / 4 < high <= (1 + OVERSHOOT) * white)
-        ends = np.quantile(values, [1e-4, 1 - 1e-4]).tolist()  # so that one hot pixel cannot flatten the rest
-        span = (ends[0], ends[1]) if ends[0] < ends[1] else (float(low), float(high if high > low else low + 1))
-        bare = cls((*(extent or pictures.bounded(*x.shape[1:3])), x.shape[3]), None if ordinary else span)
+        span = None
+        if not ordinary:
+            ends = np.quantile(values, [1e-4, 1 - 1e-4]).tolist()  # so that one hot pixel cannot flatten the rest
+            span = (ends[0], ends[1]) if ends[0] < ends[1] else (float(low), float(high if high > low else low + 1))
+        bare = cls((*(extent or pictures.bounded(*x.shape[1:3])), x.shape[3]), span)
         values = bare(x).reshape(-1, x.shape[3])
         center, scale = values.mean(0, np.float64), np.maximum(values.std(0, np.float64), 0.1)
         return dataclasses.replace(bare, center=center.astype(np.float32), scale=scale.astype(np.float32))
