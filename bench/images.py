@@ -22,12 +22,13 @@ import pandas as pd
 import jaxpso
 from jaxpso.search.tuning import Tuning
 from jaxpso.tasks.base import Seeds
+from jaxpso.tasks.supervised.images import WARM_UP
 from jaxpso.training import Runner
 
 SETS = ("cifar10", "cifar100", "fashion_mnist")
 PARTICLES, MORE_FLOPS = 15, 1.04
-LEARNING_RATES = (5e-4, 1e-3, 2e-3)
-SPEED_NETWORKS, SPLIT = 6, (0.85, 0.15)
+LEARNING_RATES = (5e-4, 1e-3, 2e-3, 4e-3)
+SPEED_NETWORKS, SPLIT = 12, (0.85, 0.15)
 
 
 def task_for(name, options, **more):
@@ -43,7 +44,7 @@ def in_full(task, jobs):
     trials = [task.in_full(task.trials(task.complete(params), Seeds.of(seed))[0]) for params, seed in jobs]
     outcomes = Runner(task.data(), trials, count=len(trials)).train(trials, keep=True)
     x, y = (part[task.split.valid : task.split.test] for part in task.data()[:2])
-    models = [task.estimator(trial, outcome.state.kept) for trial, outcome in zip(trials, outcomes, strict=True)]
+    models = [task.estimator(trial, outcome.weights) for trial, outcome in zip(trials, outcomes, strict=True)]
     tests = [np.mean(model.outputs(x).argmax(1) == y) for model in models]
     return np.stack([[task.value(outcome.score) for outcome in outcomes], tests], 1)
 
@@ -81,7 +82,7 @@ def speed(name, options):
     tuning = Tuning(task, None, particles=PARTICLES, seed=0, repeats=1, halving=False, device_list=None)
     configs = [tuning.params(position) for position in np.random.default_rng(1).random((SPEED_NETWORKS, 21))]
     job = {"path": str(options.data / "images" / f"{name}_subset.npz"), "configs": configs, "epochs": options.epochs}
-    job |= {"train": task.split.train, "units": task.architecture.units}
+    job |= {"train": task.split.train, "units": task.architecture.units, "warm_up": WARM_UP}
     peer = [sys.executable, Path(__file__).with_name("torch_images.py"), json.dumps(job)]
     rows = {"PyTorch, tuned": json.loads(subprocess.check_output(peer))}
     for side in "jaxpso, cold", "jaxpso, warm":

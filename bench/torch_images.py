@@ -24,11 +24,13 @@ def network(config, shape, units, classes):
             layers.append(kind(config[f"pool_size_{pool}"], 2))
     for inputs in nn.Sequential(*layers)(torch.zeros(1, *shape)).numel(), units:
         layers += [nn.Flatten(), nn.Linear(inputs, units), nn.ReLU(inplace=True), nn.Dropout(config["dropout"])]
+    layers.append(nn.Linear(units, classes))
     for layer in layers:
         if hasattr(layer, "weight"):
             nn.init.kaiming_normal_(layer.weight)
             nn.init.zeros_(layer.bias)
-    return nn.Sequential(*layers, nn.Linear(units, classes)).to(DEVICE, memory_format=torch.channels_last)
+    nn.init.normal_(layers[-1].weight, std=0.1 / units**0.5)
+    return nn.Sequential(*layers).to(DEVICE, memory_format=torch.channels_last)
 
 
 @functools.cache
@@ -54,6 +56,7 @@ def train(job, config):
     (x, y, mean, spread), cut = images(job["path"]), job["train"]
     model = network(config, (x.shape[3], *x.shape[1:3]), job["units"], int(y.max()) + 1)
     optimizer = torch.optim.Adam(model.parameters(), config["learning_rate"], fused=True)
+    warm_up = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / job["warm_up"], 1))
 
     def logits(batch):
         return model(((batch - mean) / spread).permute(0, 3, 1, 2))
@@ -63,6 +66,7 @@ def train(job, config):
             optimizer.zero_grad()
             nn.functional.cross_entropy(logits(augmented(inputs)), labels).backward()
             optimizer.step()
+            warm_up.step()
     model.eval()
     with torch.inference_mode():
         return (torch.cat([logits(part) for part in x[cut:].split(128)]).argmax(1) == y[cut:]).float().mean().item()

@@ -16,7 +16,7 @@ from jaxpso.models.layers import MaskedDense, dropped, inside, masked_normal
 CONVOLUTIONS = range(1, 6)
 POOL_AFTER = {1: 1, 2: 2, 5: 3}
 RELU_GAIN = 2**0.5
-CHANNEL_STEP = 4  # the CPU's convolution is up to ten times slower on three channels than on four
+HEAD_GAIN = 0.1  # large first logits are noise, which training quiets by killing units
 
 # A network's numbers by name. A padding is 1 for "valid", and a pool's type is 1 for "average".
 Numbers = Mapping[str, Any]
@@ -25,6 +25,7 @@ SHAPING = (
     *(f"{name}_{layer}" for name in ("kernel_size", "padding") for layer in CONVOLUTIONS),
     *(f"{name}_{pool}" for name in ("pool_size", "pool_type") for pool in POOL_AFTER.values()),
 )
+NUMBERS = MAPS + SHAPING
 
 
 class Block(NamedTuple):
@@ -67,8 +68,7 @@ class AlexNet(nn.Module):
     """An envelope of networks. A particle's own numbers come with each call, in `hyper`.
 
     Attributes:
-        least, most: The ends of each number in the envelope; maps have no least. Where the ends meet, the number
-            is static and costs nothing.
+        least, most: The ends of each number in the envelope. Where they meet, the number is static and costs nothing.
         units: The size of the two hidden dense layers.
     """
 
@@ -81,34 +81,33 @@ class AlexNet(nn.Module):
     def __call__(self, x: jax.Array, hyper: Mapping[str, Any], *, noise: jax.Array | None = None) -> jax.Array:
         """Map `x` [B, height, width, channels] to [B, outputs]. A random word [B] for each example turns dropout on."""
         own = {name: low if low == self.most[name] else hyper[name] for name, low in self.least.items()}
-        channels = x.shape[3]
-        x = jnp.pad(x, ((0, 0), (0, 0), (0, 0), (0, -channels % CHANNEL_STEP)))
-        for room, block in zip(blocks(x.shape[1:3], self.least), blocks(x.shape[1:3], own), strict=True):
+        x, channels = jnp.moveaxis(x, 0, 3), x.shape[3]
+        for room, block in zip(blocks(x.shape[:2], self.least), blocks(x.shape[:2], own), strict=True):
             layer, pool = block.layer, block.pool
-            size, maps = own[f"kernel_size_{layer}"], hyper[f"maps_{layer}"]
-            shape = (*[self.most[f"kernel_size_{layer}"]] * 2, x.shape[3], self.most[f"maps_{layer}"])
+            size, maps = own[f"kernel_size_{layer}"], own[f"maps_{layer}"]
+            shape = (*[self.most[f"kernel_size_{layer}"]] * 2, x.shape[2], self.most[f"maps_{layer}"])
             sizes = (size, size, channels, maps)
             kernel = self.param(f"kernel{layer}", masked_normal(sizes, RELU_GAIN), shape)
             bias = self.param(f"bias{layer}", nn.initializers.zeros, shape[3:], jnp.float32)
-            kernel = jnp.where(inside(shape, sizes), kernel, 0)
-            x = planes.convolve(x, kernel, size, own[f"padding_{layer}"], room.convolved)
-            x = _cropped(
-                nn.relu(x + jnp.where(inside(bias.shape, (maps,)), bias, 0)[None, None, None]), block.convolved
-            )
+            kernel, bias = _masked(kernel, sizes), _masked(bias, (maps,))
+            x = planes.convolve(x, kernel, bias, size, own[f"padding_{layer}"], room.convolved)
+            x = _masked(nn.relu(x), block.convolved)
             if pool:
                 settings = own[f"pool_size_{pool}"], own[f"pool_type_{pool}"], self.most[f"pool_size_{pool}"]
-                x = _cropped(planes.pool(x, *settings, room.pooled), block.pooled)
+                x = _masked(planes.pool(x, *settings, room.pooled), block.pooled)
             channels = maps
 
-        inputs, rate = (*block.pooled, channels), hyper["dropout"]
+        x, inputs, rate = jnp.moveaxis(x, 3, 0), (*block.pooled, channels), hyper["dropout"]
         for layer in 1, 2:
             dense = MaskedDense(self.units, gain=RELU_GAIN, name=f"dense{layer}")
             x = nn.relu(dense(x, inputs=inputs if layer == 1 else None))
             if noise is not None:
                 x = dropped(x, rate, hashing.fold(noise, np.array([layer])))
-        return MaskedDense(self.outputs, name="head")(x)
+        return MaskedDense(self.outputs, gain=HEAD_GAIN, name="head")(x)
 
 
-def _cropped(x: jax.Array, extent: tuple[Any, ...]) -> jax.Array:
-    """`x` with zeros beyond a particle's own height and width."""
-    return x if isinstance(extent[0], int) else jnp.where(inside(x.shape, (None, *extent, None)), x, 0)
+def _masked(x: jax.Array, sizes: tuple[Any, ...]) -> jax.Array:
+    """`x` with zeros beyond a particle's own `sizes` of its first axes."""
+    if all(isinstance(size, int) and size == room for size, room in zip(sizes, x.shape, strict=False)):
+        return x
+    return jnp.where(inside(x.shape, [*sizes, *[None] * (x.ndim - len(sizes))]), x, 0)

@@ -18,6 +18,7 @@ import numpy as np
 
 from jaxpso import hashing
 from jaxpso.models.patches import patches
+from jaxpso.models.products import product
 
 Size = int | jax.Array
 
@@ -121,28 +122,9 @@ class MaskedConv(nn.Module):
         halves = []
         for places in (slice(0, None, 2), slice(1, None, 2)) if paired else (slice(0, None, 1),):
             cut = patches(x, shared, offsets, places, live[places])
-            y = _product(cut.reshape(-1, cut.shape[-1]), jnp.pad(matrix, ((0, cut.shape[-1] - len(matrix)), (0, 0))))
+            y = product(cut.reshape(-1, cut.shape[-1]), jnp.pad(matrix, ((0, cut.shape[-1] - len(matrix)), (0, 0))))
             halves.append(y.reshape(*cut.shape[:-1], self.features))
         return tuple(halves) if paired else halves[0]
-
-
-@jax.custom_vjp
-def _product(x: jax.Array, matrix: jax.Array) -> jax.Array:
-    """`x @ matrix`. JAX's own rule yields the matrix's gradient transposed, and turning it back is slow."""
-    return x @ matrix
-
-
-def _contract(left: jax.Array, right: jax.Array, axis: int) -> jax.Array:
-    return jax.lax.dot_general(left, right, (((axis,), (axis,)), ((), ())))
-
-
-def _product_backward(saved: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
-    x, matrix = saved
-    narrow = matrix.shape[1] < 8  # too narrow to vectorise along, and small enough to turn
-    return _contract(gradient, matrix, 1), _contract(gradient, x, 0).T if narrow else _contract(x, gradient, 0)
-
-
-_product.defvjp(lambda x, matrix: (x @ matrix, (x, matrix)), _product_backward)
 
 
 class MaskedDense(nn.Module):
@@ -172,7 +154,7 @@ class MaskedDense(nn.Module):
         sizes = (*(inputs or (None,) * (x.ndim - 1)), features)
         kernel = self.param("kernel", masked_normal(sizes, self.gain), (*x.shape[1:], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,), jnp.float32)
-        y = _product(x.reshape(len(x), -1), kernel.reshape(-1, self.features)) * boost + bias[None]
+        y = product(x.reshape(len(x), -1), kernel.reshape(-1, self.features)) * boost + bias[None]
         return y if features is None else jnp.where(inside(y.shape, (None, features)), y, 0)
 
 

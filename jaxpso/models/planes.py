@@ -1,79 +1,62 @@
-"""Convolution and pooling over images [batch, height, width, channels], with settings that may be traced."""
+"""Convolution and pooling over images [height, width, channels, batch], with settings that may be traced.
 
-import functools
+The batch comes last so that a CPU's vectors are full, however few the channels. An accelerator picks its own layout.
+"""
+
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-Padding = tuple[int, int]  # before and after, on both axes
-NARROW = 16  # channels in and out, up to which the outputs are widened
-LONG = 1024  # terms in a sum, beyond which the input needs some padding
+from jaxpso.models import spectral
+
+SPECTRAL_BATCH = 16  # the fewest images that repay transforming the kernel
 
 
-def convolve(x: jax.Array, kernel: jax.Array, size: Any, valid: Any, outputs: tuple[int, ...]) -> jax.Array:
+def convolve(
+    x: jax.Array, kernel: jax.Array, bias: jax.Array, size: Any, valid: Any, outputs: tuple[int, ...]
+) -> jax.Array:
     """The first `outputs` rows and columns of a convolution at stride 1, with "same" or `valid` padding.
 
     The true kernel is the leading `size` taps of each axis, and the others are zero.
     """
     if isinstance(size, int) and isinstance(valid, int) and valid:
-        return _convolve(x, kernel, (0, 0))
+        return _convolve(x, kernel, bias, (0, 0))
     before, after = (len(kernel) - 1) // 2, len(kernel) // 2
     if not isinstance(size, int):
         kernel = jnp.roll(kernel, before - (size - 1) // 2, (0, 1))
-    reach = max(x.shape[1:3]) - 1  # taps further from the centre meet only padding
+    reach = max(x.shape[:2]) - 1  # taps further from the centre meet only padding
     taps = slice(max(before - reach, 0), before + reach + 1)
-    y = _convolve(x, kernel[taps, taps], (min(before, reach), min(after, reach)))
+    y = _convolve(x, kernel[taps, taps], bias, (min(before, reach), min(after, reach)))
     if isinstance(valid, int) and not valid:
         return y
-    y = jnp.pad(y, ((0, 0), (0, before), (0, before), (0, 0)))
-    for axis, count in enumerate(outputs, 1):
+    y = jnp.pad(y, ((0, before), (0, before), (0, 0), (0, 0)))
+    for axis, count in enumerate(outputs):
         y = jax.lax.dynamic_slice_in_dim(y, valid * ((size - 1) // 2), count, axis)
     return y
 
 
-def _forward(x: jax.Array, kernel: jax.Array, padding: Padding) -> jax.Array:
-    """A convolution in a form that XLA's fast CPU routine takes. Each other form is 5 to 30 times slower."""
-    taps, features = kernel.shape[:2], kernel.shape[3]
-    rows, columns = (side + sum(padding) - count + 1 for side, count in zip(x.shape[1:3], taps, strict=True))
-    if sum(padding) >= min(taps) or np.greater(taps, x.shape[1:3]).any():  # the output or the kernel exceeds the input
-        x, padding = jax.lax.optimization_barrier(jnp.pad(x, ((0, 0), padding, padding, (0, 0)))), (0, 0)
-    if padding == (0, 0) and min(taps) > 1 and kernel.size // features > LONG:
-        padding = 0, 1
-    if max(kernel.shape[2:]) <= NARROW:
-        kernel = jax.lax.optimization_barrier(jnp.pad(kernel, [(0, 0)] * 3 + [(0, NARROW + 8 - features)]))
-    y = jax.lax.conv_general_dilated(x, kernel, (1, 1), (padding,) * 2, dimension_numbers=("NHWC", "HWIO", "NHWC"))
-    return y[:, :rows, :columns, :features]
-
-
-def _backward(padding: Padding, saved: tuple[jax.Array, jax.Array], gradient: jax.Array) -> Any:
-    def usual(x: jax.Array, kernel: jax.Array, gradient: jax.Array) -> Any:
-        return jax.vjp(functools.partial(_forward, padding=padding), x, kernel)[1](gradient)
-
-    def as_forward(x: jax.Array, kernel: jax.Array, gradient: jax.Array) -> Any:
-        """Inside a loop, XLA on the CPU is fast in the forward layout alone. The barriers keep it in that layout."""
-        barrier, full = jax.lax.optimization_barrier, len(kernel) - 1
-        by_x = _forward(gradient, barrier(kernel[::-1, ::-1].swapaxes(2, 3)), (full - padding[0], full - padding[1]))
-        by_kernel = _forward(barrier(x.transpose(3, 1, 2, 0)), barrier(gradient.transpose(1, 2, 0, 3)), padding)
-        return by_x, barrier(by_kernel).transpose(1, 2, 0, 3)
-
-    return jax.lax.platform_dependent(*saved, gradient, cpu=as_forward, default=usual)
-
-
-_convolve = jax.custom_vjp(_forward, nondiff_argnums=(2,))
-_convolve.defvjp(lambda x, kernel, padding: (_forward(x, kernel, padding), (x, kernel)), _backward)
+def _convolve(x: jax.Array, kernel: jax.Array, bias: jax.Array, padding: tuple[int, int]) -> jax.Array:
+    if jax.default_backend() == "cpu" and x.shape[3] >= SPECTRAL_BATCH:
+        return spectral.convolve(x, kernel, bias, padding)
+    y = jax.lax.conv_general_dilated(x, kernel, (1, 1), (padding,) * 2, dimension_numbers=("HWCN", "HWIO", "HWCN"))
+    return y + bias[None, None, :, None]
 
 
 def pool(x: jax.Array, size: Any, average: Any, most: int, outputs: tuple[int, ...]) -> jax.Array:
     """Pool `x`, which is never negative, at stride 2 over windows of `size`, up to `most`."""
-    for axis, count in enumerate(outputs, 1):
-        short = max(most + 2 * count - 2 - x.shape[axis], 0)
-        padded = jnp.pad(x, np.outer(np.arange(4) == axis, (0, short)).tolist())
-        x, *others = (jax.lax.slice_in_dim(padded, tap, tap + 2 * count - 1, 2, axis) for tap in range(most))
+    for axis, count in enumerate(outputs):
+        # Even and odd places are split apart, because the gradient of a strided slice is slow.
+        shape, pairs = x.shape, max(count + (most - 1) // 2, (x.shape[axis] + 1) // 2)
+        x = x.reshape(math.prod(shape[:axis]), shape[axis], -1)
+        x = jnp.pad(x, ((0, 0), (0, 2 * pairs - shape[axis]), (0, 0)))
+        halves = jnp.split(x.reshape(len(x), pairs, 2, -1), 2, 2)
+        x, *others = (halves[tap % 2][:, tap // 2 : tap // 2 + count] for tap in range(most))
         for tap, other in enumerate(others, 1):
             other = _choose(tap < size, other, 0)
             x = _choose(average, x + other, jnp.where(x < other, other, x))
+        x = x.reshape(*shape[:axis], count, *shape[axis + 1 :])
     return _choose(average, x / size**2, x)
 
 

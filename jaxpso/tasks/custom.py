@@ -45,7 +45,8 @@ class CustomLearner(Learner):
         """Parameters and state that were trained in another envelope, moved into this one."""
         if self.parts.network:
             return weights
-        return resize(weights[0], jax.eval_shape(self.init, data, hyper, jax.random.key(0))[0]), weights[1]
+        like = jax.eval_shape(lambda *given: self.layers(self.init(*given)[0]), data, hyper, jax.random.key(0))
+        return resize(weights[0], like), weights[1]
 
 
 def terms(function: Code, outputs: Any, targets: Any) -> jax.Array:

@@ -30,11 +30,6 @@ class Learner(abc.ABC):
         return False
 
     @property
-    def packed(self) -> bool:
-        """Whether to train the weights as one vector, which takes fewer operations but copies them in each pass."""
-        return False
-
-    @property
     def whole_batch(self) -> int | None:
         """A static batch size, for a model whose examples interact, as under batch normalisation."""
         return None
@@ -67,6 +62,10 @@ class Learner(abc.ABC):
     @abc.abstractmethod
     def metric(self, params: Any, state: Any, batch: Any, hyper: Hyper) -> tuple[jax.Array, jax.Array]:
         """Each example's summed error [B] and the number of terms in it [B]. Lower is better."""
+
+    def layers(self, params: Any) -> Any:
+        """The parameters by layer, where `init` packs them otherwise."""
+        return params
 
     def optimizer(self, hyper: Hyper) -> optax.GradientTransformation:
         """Adam with L2 weight decay."""

@@ -22,7 +22,6 @@ MULTIPLY_ADD = 8e-11  # of the forward pass, its share of the backward pass incl
 WEIGHT = 1e-9
 
 MICRO_BATCHES = (16, 32, 64)
-EXACT_MICRO_BATCH = 32
 CANDIDATES = 400
 BYTES_PER_WEIGHT = 4 * 12  # parameters, moments, gradients and kept copies, in and out
 
@@ -79,7 +78,7 @@ class Plan:
     def assign(self, trial: Trial) -> Trainer:
         """The cheapest envelope that holds a trial."""
         if self.exact:
-            micro = trial.learner.whole_batch or _micro_batch(min(trial.lane.batch_size, EXACT_MICRO_BATCH))
+            micro = trial.learner.whole_batch or _micro_batch(trial.lane.batch_size)
             return Trainer(trial.learner, micro)
         holding = [trainer for trainer in self.trainers if _holds(trainer.learner, trial.learner)]
         if not holding:

@@ -32,7 +32,8 @@ class Outcome:
         epochs: Epochs trained.
         kept_epoch: The epoch whose weights were kept.
         finished: False if the runner was told to stop first.
-        state: The lane's state on the host, if it was asked for. `state.kept` holds the weights.
+        state: The lane's state on the host, if it was asked for.
+        weights: With the state, the kept epoch's parameters by layer, and its other state.
     """
 
     score: float = math.inf
@@ -40,11 +41,12 @@ class Outcome:
     kept_epoch: int = 0
     finished: bool = False
     state: Any = None
+    weights: Any = None
 
     @property
     def sound(self) -> bool:
         """Whether a trial whose state was kept ran to its end, with finite weights."""
-        return self.finished and all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.state.kept))
+        return self.finished and all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.weights))
 
 
 class Runner:
@@ -183,7 +185,7 @@ class Runner:
                 break
             steps = math.ceil(steps * SECONDS_PER_CALL / max(time.monotonic() - began, SECONDS_PER_CALL / 8))
         state = jax.tree.map(np.array, state) if keep else None
-        return [_outcome(record, running, state, divmod(i, count)[::-1]) for i in range(len(members))]
+        return [_outcome(trainer, record, running, state, divmod(i, count)[::-1]) for i in range(len(members))]
 
     def _steps(self, trainer: Trainer, lane: Lane) -> int:
         if not self.plan.tiled:
@@ -191,11 +193,15 @@ class Runner:
         return math.ceil(SECONDS_PER_CALL / (example_seconds(trainer, lane.batch_size) * lane.batch_size))
 
 
-def _outcome(record: Any, running: np.ndarray, state: State | None, place: tuple[int, ...]) -> Outcome:
+def _outcome(
+    trainer: Trainer, record: Any, running: np.ndarray, state: State | None, place: tuple[int, ...]
+) -> Outcome:
+    state = jax.tree.map(lambda leaf: leaf[place], state)
     return Outcome(
         score=float(record.score[place]),
         epochs=int(record.epoch[place]),
         kept_epoch=int(record.kept_epoch[place]),
         finished=not running[place],
-        state=jax.tree.map(lambda leaf: leaf[place], state),
+        state=state,
+        weights=state and (trainer.learner.layers(state.kept[0]), state.kept[1]),
     )

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jax.flatten_util import ravel_pytree
 
 from jaxpso import hashing
 from jaxpso.training.learner import Lane, Learner
@@ -94,8 +93,7 @@ class Trainer:
         return jax.lax.while_loop(unfinished, epoch, (state, jnp.int32(steps)))[0]
 
     def _start(self, data: Any, lane: Lane) -> State:
-        first, state = self.learner.init(data, lane.hyper, hashing.to_key(lane.seed))
-        params = ravel_pytree(first)[0] if self.learner.packed else first
+        params, state = self.learner.init(data, lane.hyper, hashing.to_key(lane.seed))
         zero, worst = jnp.int32(0), jnp.float32(jnp.inf)
         weights = Weights(
             params=params,
@@ -107,16 +105,13 @@ class Trainer:
             position=zero,
         )
         record = Record(zero, worst, zero, jnp.bool_(False), jnp.full(CURVE_EPOCHS, worst))
-        return State(weights, record, (first, state))
-
-    def _unpacked(self, params: Any, like: Any) -> Any:
-        return ravel_pytree(like)[1](params) if self.learner.packed else params
+        return State(weights, record, (params, state))
 
     def _train(self, data: Any, lanes: Lane, state: State, steps: jax.Array) -> tuple[Weights, jax.Array]:
         """Go on with the current epoch."""
         epoch = state.record.epoch
         size = jnp.where(active(lanes, state.record), lanes.epoch_size, 0)
-        accumulate = functools.partial(jax.vmap(self._accumulate, (None, 0, 0, 0, 0, 0)), data, lanes, state.kept[0])
+        accumulate = functools.partial(jax.vmap(self._accumulate, (None, 0, 0, 0, 0)), data, lanes)
 
         def unfinished(carry: tuple[Weights, jax.Array]) -> jax.Array:
             return (carry[0].position < size).any() & (carry[1] > 0)
@@ -138,9 +133,7 @@ class Trainer:
 
         return jax.lax.while_loop(unfinished, step, (state.weights, steps))
 
-    def _accumulate(
-        self, data: Any, lane: Lane, like: Any, weights: Weights, epoch: jax.Array, end: jax.Array
-    ) -> Weights:
+    def _accumulate(self, data: Any, lane: Lane, weights: Weights, epoch: jax.Array, end: jax.Array) -> Weights:
         """Add one micro-batch's gradient, counting only examples before `end`."""
         places = weights.position + jnp.arange(self.micro_batch, dtype=jnp.int32)
         count = jnp.maximum(lane.train_count, 1)
@@ -151,9 +144,7 @@ class Trainer:
         batch = jax.lax.optimization_barrier(self.learner.gather(data, lane.hyper, examples))
 
         def loss(params: Any) -> tuple[jax.Array, tuple[jax.Array, Any]]:
-            losses, terms, state = self.learner.loss(
-                self._unpacked(params, like), weights.state, batch, lane.hyper, noise
-            )
+            losses, terms, state = self.learner.loss(params, weights.state, batch, lane.hyper, noise)
             return jnp.sum(losses, where=places < end), (jnp.sum(terms, where=places < end), state)
 
         gradient, (terms, state) = jax.grad(loss, has_aux=True)(weights.params)
@@ -186,8 +177,7 @@ class Trainer:
         closing = running & ((weights.position >= lanes.epoch_size) | ~running).all()
         epoch = record.epoch + closing
         scored = closing & ((lanes.patience > 0) | (epoch == lanes.epochs))
-        params = weights.params if weights.average is None else weights.average
-        current = jax.vmap(self._unpacked)(params, state.kept[0]), weights.state
+        current = weights.params if weights.average is None else weights.average, weights.state
         score = self._validate(data, lanes, current, jnp.where(scored, lanes.valid_count, 0))
         better = scored & ((score < record.score) | (lanes.patience == 0))
         kept_epoch = jnp.where(better, epoch, record.kept_epoch)

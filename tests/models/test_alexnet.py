@@ -62,9 +62,9 @@ def hyper_for(family, params):
     return family.numbers(params) | {"dropout": 0.0, "center": 0 * ones, "scale": ones}
 
 
-def check(family, learner, configs):
+def check(family, learner, configs, batch):
     random = np.random.default_rng(0)
-    x, pull = random.normal(size=(2, *family.shape)).astype(np.float32), random.normal(size=(2, 3)).astype(np.float32)
+    x, pull = (random.normal(size=(batch, *shape)).astype(np.float32) for shape in (family.shape, (3,)))
 
     def with_gradient(forward):
         return jax.jit(
@@ -89,18 +89,18 @@ def check(family, learner, configs):
             np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-4 * np.abs(wanted).max())
 
 
-@pytest.mark.parametrize("shape", [(32, 32, 3), (11, 18, 1)])
-def test_particles_in_one_envelope_equal_their_plain_networks(shape):
+@pytest.mark.parametrize(("shape", "batch"), [((32, 32, 3), 2), ((11, 18, 1), 16)])
+def test_particles_in_one_envelope_equal_their_plain_networks(shape, batch):
     family = architecture(shape)
     configs = [decoded(family, position) for position in np.random.default_rng(1).random((4, 21))]
-    check(family, learner_for(family, configs), configs)
+    check(family, learner_for(family, configs), configs, batch)
 
 
 def test_a_particle_in_its_own_envelope_equals_its_plain_network():
     family = architecture((28, 23, 3))
     standard = {name: pair[1] for name, pair in family.defaults.items()}
     params = standard | {"kernel_size_1": 4, "padding_2": "valid", "kernel_size_3": 6, "pool_type_2": "average"}
-    check(family, learner_for(family, [family.fitted(params)]), [family.fitted(params)])
+    check(family, learner_for(family, [family.fitted(params)]), [family.fitted(params)], 16)
 
 
 POSITIONS = st.lists(st.floats(0, 1), min_size=21, max_size=21)

@@ -179,7 +179,7 @@ def stack(shop):
     task = Forecasting(shop[0], target="sales", horizon=30, known=["price", "day"], folds=1, epochs=1)
     trials = task.trials(task.complete({"scaling": "window", "blocks": 2}), Seeds.of(0))
     (outcome,) = Runner(task.data(), trials, count=1).train(trials, keep=True)
-    members = Members.stack(trials, [outcome.state.kept], task.data())
+    members = Members.stack(trials, [outcome.weights], task.data())
     return task.dataset.schema, dataclasses.replace(task.stage.parts[0].predictor, members=members, shares=(1.0,))
 
 

@@ -63,8 +63,8 @@ def test_each_particle_stops_on_its_own_and_keeps_its_best_epoch(tiled):
         (1, 0, np.inf),
         (7, 3, 0),
     ]
-    assert [float(o.state.kept[0]) for o in outcomes[:4]] == [3, 3, 2.5, 10]
-    assert outcomes[0].state.kept[1] * 2 == outcomes[1].state.kept[1] * 6  # other state is kept with the weights
+    assert [float(o.weights[0]) for o in outcomes[:4]] == [3, 3, 2.5, 10]
+    assert outcomes[0].weights[1] * 2 == outcomes[1].state.kept[1] * 6  # other state is kept with the weights
 
 
 @pytest.mark.parametrize("tiled", [True, False])

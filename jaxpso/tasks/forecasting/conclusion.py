@@ -170,7 +170,7 @@ def _train(task: "Forecasting", runner: Runner, configs: Sequence[Params], seed:
 def _predictor(task: "Forecasting", bare: Predictor, networks: Sequence[Network]) -> Predictor:
     if not networks:
         return bare
-    weights = [network.outcome.state.kept for network in networks]
+    weights = [network.outcome.weights for network in networks]
     return dataclasses.replace(bare, members=Members.stack([n.trial for n in networks], weights, task.data()))
 
 

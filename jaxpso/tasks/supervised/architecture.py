@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxpso import checks
 from jaxpso.models import alexnet
-from jaxpso.models.alexnet import CONVOLUTIONS, MAPS, POOL_AFTER, SHAPING
+from jaxpso.models.alexnet import CONVOLUTIONS, MAPS, NUMBERS, POOL_AFTER
 from jaxpso.space import Choice, Int
 from jaxpso.tasks.base import Defaults, Params
 
@@ -61,7 +61,7 @@ class Architecture:
 
     def numbers(self, params: Params) -> Params:
         """The architecture in `params`, with its words as numbers."""
-        return {n: WORDS[n[:-2]].index(params[n]) if n[:-2] in WORDS else params[n] for n in MAPS + SHAPING}
+        return {n: WORDS[n[:-2]].index(params[n]) if n[:-2] in WORDS else params[n] for n in NUMBERS}
 
     def fitted(self, params: Params) -> Params:
         """A valid network: a kernel larger than its input is padded, and such a pool is cut to fit."""

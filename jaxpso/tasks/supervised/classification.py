@@ -143,6 +143,7 @@ class Classification(Supervised):
         learner = ImageLearner(
             **fields, units=self.architecture.units if self.architecture else 0, augment=self._augment
         )
+        hyper |= {"epoch_steps": self.split.train / params["batch_size"]}
         return learner, hyper | numbers | {"center": self.inputs.center, "scale": self.inputs.scale}
 
     def _size(self, params: Params | None) -> dict[str, int]:

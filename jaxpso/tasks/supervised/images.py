@@ -1,29 +1,32 @@
 """Image classification as the trainer sees it: bytes in, augmented and standardised on the device."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
+from jax.flatten_util import ravel_pytree
 
 from jaxpso import hashing
 from jaxpso.models import alexnet
-from jaxpso.models.alexnet import MAPS, SHAPING, AlexNet, Numbers
-from jaxpso.tasks.supervised.learner import SupervisedLearner
+from jaxpso.models.alexnet import NUMBERS, AlexNet, Numbers
+from jaxpso.tasks.supervised.learner import Data, SupervisedLearner
 from jaxpso.training.learner import Hyper
 from jaxpso.training.shapes import round_up
 
 AUGMENTATIONS = ("crop", "flip")
+WARM_UP = 100  # the most steps
 SHIFT = 8  # a crop moves by at most the side over this
-MAPS_STEP = 8
 
 
 def envelope(numbers: Numbers) -> tuple[int, ...]:
     """The tightest sizes for a network. Least values are negated, so that larger sizes always hold more."""
-    shaping = [numbers[name] for name in SHAPING]
-    return (*(round_up(numbers[name], MAPS_STEP) for name in MAPS), *shaping, *(-number for number in shaping))
+    sizes = [round_up(numbers[name]) for name in NUMBERS]
+    return (*sizes, *(-size for size in sizes))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,9 +45,26 @@ class ImageLearner(SupervisedLearner):
     def averaged(self) -> bool:
         return not self.parts.network
 
-    @property
-    def packed(self) -> bool:
-        return not (self.parts.network or self.parts.optimizer)  # a user's optimiser may work layer by layer
+    def init(self, data: Data, hyper: Hyper, key: jax.Array) -> tuple[Any, Any]:
+        """AlexNet trains as one vector, which is far less to compile, unless an own optimiser may want layers."""
+        params, state = super().init(data, hyper, key)
+        return params if self.parts.network or self.parts.optimizer else ravel_pytree(params)[0], state
+
+    def layers(self, params: Any) -> Any:
+        if self.parts.network or isinstance(params, dict):
+            return params
+        shapes, tree = jax.tree.flatten(_shapes(self))
+        ends = np.cumsum([shape.size for shape in shapes[:-1]])
+        parts = np.split(params, ends) if isinstance(params, np.ndarray) else jnp.split(params, ends)
+        return tree.unflatten(part.reshape(shape.shape) for part, shape in zip(parts, shapes, strict=True))
+
+    def optimizer(self, hyper: Hyper) -> Any:
+        """AlexNet's steps grow through its first epoch. Full ones at once can leave a layer with no live unit."""
+        if self.parts.network:
+            return super().optimizer(hyper)
+        steps = jnp.minimum(hyper["epoch_steps"], WARM_UP)
+        warm_up = optax.scale_by_schedule(lambda step: jnp.minimum((step + 1) / steps, 1))
+        return optax.chain(super().optimizer(hyper), warm_up)
 
     def cost(self) -> tuple[float, float]:
         if self.parts.network:
@@ -60,8 +80,8 @@ class ImageLearner(SupervisedLearner):
 
     def forward(self, params: Any, state: Any, x: jax.Array, hyper: Hyper, noise: Any = None) -> tuple[jax.Array, Any]:
         if noise is not None and self.augment:
-            x = jax.lax.optimization_barrier(augmented(x, ~noise, self.augment))
-        return super().forward(params, state, x, hyper, noise)
+            x = augmented(x, ~noise, self.augment)
+        return super().forward(self.layers(params), state, x, hyper, noise)
 
     def _prepared(self, x: jax.Array, hyper: Hyper) -> jax.Array:
         return (x - hyper["center"][None, None, None]) / hyper["scale"][None, None, None]
@@ -70,20 +90,31 @@ class ImageLearner(SupervisedLearner):
         return self._network(), x, {}
 
     def _network(self) -> AlexNet:
-        least = {name: -size for name, size in zip(SHAPING, self.sizes[-len(SHAPING) :], strict=True)}
-        return AlexNet(least, dict(zip(MAPS + SHAPING, self.sizes, strict=False)), self.units, self.outputs)
+        least = {name: -size for name, size in zip(NUMBERS, self.sizes[len(NUMBERS) :], strict=True)}
+        return AlexNet(least, dict(zip(NUMBERS, self.sizes, strict=False)), self.units, self.outputs)
 
     def _walk(self) -> list[alexnet.Block]:
         return list(alexnet.blocks(self.shape[:2], self._network().least))
 
 
+@functools.lru_cache(64)
+def _shapes(learner: ImageLearner) -> Any:
+    network, x = learner._network(), jax.ShapeDtypeStruct((1, *learner.shape), np.float32)
+    return jax.eval_shape(lambda x: network.init(jax.random.key(0), x, {**network.most, "dropout": 0})["params"], x)
+
+
 def augmented(x: jax.Array, noise: jax.Array, augment: tuple[str, ...]) -> jax.Array:
     """Each image [B, height, width, channels] shifted with its edges repeated, or mirrored, as its word says."""
     draws = hashing.uniform(hashing.fold(noise[:, None], np.arange(3)[None]))
-    if "crop" in augment:
-        reach = np.array(x.shape[1:3], np.int32) // SHIFT
-        padded = jnp.pad(x, ((0, 0), *zip(reach, reach, strict=True), (0, 0)), "edge")
-        corners = (draws[:, :2] * (2 * reach[None] + 1)).astype(jnp.int32)
-        shape = x.shape[1:]
-        x = jax.vmap(lambda image, corner: jax.lax.dynamic_slice(image, (*corner, np.int32(0)), shape))(padded, corners)
-    return jnp.where(draws[:, 2, None, None, None] < 0.5, x[:, :, ::-1], x) if "flip" in augment else x
+
+    def picks(axis: int) -> jax.Array:
+        side = x.shape[1 + axis]
+        reach = side // SHIFT * ("crop" in augment)
+        places = np.arange(side, dtype=np.int32)[None]
+        if axis and "flip" in augment:
+            places = jnp.where(draws[:, 2:] < 0.5, places[:, ::-1], places)
+        shift = (draws[:, axis, None] * (2 * reach + 1)).astype(jnp.int32) - reach
+        return jax.nn.one_hot(jnp.clip(places + shift, 0, side - 1), side, dtype=jnp.float32)
+
+    # Products with zeros and ones are several times faster than gathers, and exact for bytes even in bfloat16.
+    return jnp.einsum("bih,bhwc,bjw->bijc", picks(0), x.astype(jnp.float32), picks(1), optimize=[(0, 1), (0, 1)])

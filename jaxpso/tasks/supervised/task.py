@@ -218,7 +218,7 @@ class Supervised(Task):
         if not np.isfinite(outcomes[0].score):
             raise ValueError(NO_WINNER)
         models = {
-            n: self.estimator(t, o.state.kept)
+            n: self.estimator(t, o.weights)
             for n, t, o in zip(configs, trials, outcomes, strict=True)
             if np.isfinite(o.score)
         }
@@ -238,7 +238,7 @@ class Supervised(Task):
         )
         (again,) = runner.train([Trial(learner, lane)], keep=True)
         return Conclusion(
-            model=self.estimator(trials[0], again.state.kept) if again.sound else models["tuned"],
+            model=self.estimator(trials[0], again.weights) if again.sound else models["tuned"],
             scores=pd.DataFrame.from_dict(rows, orient="index"),
             tested=test > valid,
             remarks=() if again.sound else (UNFINISHED,),
