@@ -3,7 +3,7 @@
     python bench/features.py [--sizes small large] [--only search images]
 
 From Python, cold is the first call in a new process with no compilation cache, and warm is the same call again. A
-command is timed whole, with its imports: cold with an empty cache folder, and warm on like data with the same folder.
+command is timed whole, with its imports: cold with an empty cache folder, and warm with it and a day's more rows.
 """
 
 import argparse
@@ -22,12 +22,13 @@ import pandas as pd
 import jaxpso
 
 ROWS = {"small": 1_500, "large": 200_000}
+DAY = 96  # rows
 SHORT = {"particles": 4, "iterations": 2, "final_epochs": 3}  # for the features that are not the default search
 
 
-def readings(rows, seed=0):
+def readings(rows):
     """Quarter-hourly load that follows the day, the week and a wandering temperature."""
-    random, steps = np.random.default_rng(seed), np.arange(rows)
+    random, steps = np.random.default_rng(0), np.arange(rows)
     warmth = np.sin(steps / 900) + random.normal(0, 0.02, rows).cumsum() / (1 + steps) ** 0.3
     daily = np.maximum(np.sin(2 * np.pi * steps / 96), 0) * (1 + (steps // 96 % 7 < 5))
     load = 20 + daily * (3 + warmth**2) + random.normal(0, 0.3, rows)
@@ -101,13 +102,13 @@ def commands(rows, folder):
     }
     environment = {name: value for name, value in os.environ.items() if "COMPILATION_CACHE" not in name}
     environment["XDG_CACHE_HOME"] = str(folder / "cache")
-    for seed in 0, 1:
-        readings(rows + 20 * seed, seed).to_csv(folder / f"{seed}.csv")
+    for day in 0, 1:
+        readings(rows + DAY)[: rows + DAY * day].to_csv(folder / f"{day}.csv")
     for name, line in lines.items():
         seconds, programs = [], []
-        for seed in 0, 1:
+        for day in 0, 1:
             started = time.perf_counter()
-            command = [sys.executable, "-m", "jaxpso", *line.format(seed).split()]
+            command = [sys.executable, "-m", "jaxpso", *line.format(day).split()]
             subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
             seconds.append(time.perf_counter() - started)
             programs.append(len(list(folder.glob("cache/jaxpso/*-cache"))))

@@ -1,6 +1,6 @@
 """What tuning AlexNet gains, how few epochs rank it, and its speed beside PyTorch.
 
-    python bench/images.py DATA accuracy [--only cifar10] [--width 1] [--iterations 60] [--epochs 5]
+    python bench/images.py DATA accuracy [--only cifar10] [--width 1] [--iterations 60] [--epochs 8]
     python bench/images.py DATA epochs
     python bench/images.py DATA speed
 
@@ -49,20 +49,25 @@ def in_full(task, jobs):
     return np.stack([[task.value(outcome.score) for outcome in outcomes], tests], 1)
 
 
+def best_rate(task, seed):
+    """The learning rate that suits the standard network best on the validation images."""
+    scores = in_full(task, [({"learning_rate": rate}, seed) for rate in LEARNING_RATES])[:, 0]
+    print("validation accuracy by learning rate:", dict(zip(LEARNING_RATES, scores.round(4).tolist(), strict=True)))
+    return LEARNING_RATES[scores.argmax()]
+
+
 def accuracy(name, options):
+    print(name)
     task = task_for(name, options, final_epochs=options.final_epochs)
-    # Every side trains at the rate that suits the standard network best on the validation images.
-    rates = in_full(task, [({"learning_rate": rate}, options.seeds) for rate in LEARNING_RATES])[:, 0]
-    rate = LEARNING_RATES[rates.argmax()]
-    print(
-        name, "validation accuracy by learning rate:", dict(zip(LEARNING_RATES, rates.round(4).tolist(), strict=True))
-    )
-    sides = {"standard": task.complete({"learning_rate": rate})}
+    space = {"learning_rate": options.learning_rate or best_rate(task, options.seeds)}
+    sides = {"standard": task.complete(space)}
     searched = task_for(name, options, epochs=options.epochs, patience=None, final_epochs=1)
-    for side, iterations in {"swarm": options.iterations, "random search": 1}.items():
+    for side, iterations in {"random search": 1, "swarm": options.iterations}.items():
         size = {"particles": PARTICLES * options.iterations // iterations, "iterations": iterations}
-        sides[side] = jaxpso.optimize(searched, space={"learning_rate": rate}, progress=False, **size).best_params
-        print(side, sides[side], flush=True)
+        folder = options.directory and options.directory / name / side
+        result = jaxpso.optimize(searched, space=space, progress=False, directory=folder, **size)
+        sides[side] = result.best_params
+        print(f"{side}: {result.best_value:.4f} in {result.elapsed:.0f} s", sides[side], flush=True)
     jobs = [(params, seed) for params in sides.values() for seed in range(options.seeds)]
     tests = 100 * in_full(task, jobs)[:, 1].reshape(len(sides), -1)
     rows = [{"accuracy": own.mean(), "least": own.min(), "most": own.max()} for own in tests]
@@ -99,7 +104,9 @@ def main():
     parser.add_argument("what", choices=["accuracy", "epochs", "speed"])
     parser.add_argument("--only", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--width", type=float)
-    for name, default in {"iterations": 15, "epochs": 5, "final-epochs": 100, "seeds": 3}.items():
+    parser.add_argument("--learning-rate", type=float, help="for every side; by default the standard network's best")
+    parser.add_argument("--directory", type=Path, help="keep the searches here, so that a later run resumes them")
+    for name, default in {"iterations": 10, "epochs": 8, "final-epochs": 100, "seeds": 3}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     for name in options.only:

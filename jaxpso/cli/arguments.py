@@ -65,7 +65,7 @@ TASK: Flags = {
     "epochs": {"type": value, "help": "the most epochs in a trial, or auto or volatility (8)"},
     "patience": {"type": _or_none, "help": "epochs without gain that stop a trial, or none (2)"},
     "epoch_size": {"type": _or_none, "help": "the most examples in a trial's epoch, or none (2048)"},
-    "final_epochs": {"type": int, "help": "the most epochs for the best parameters (100)"},
+    "final_epochs": {"type": int, "help": "the most epochs for the best parameters (100, or fewer on long series)"},
 }
 IMAGES: Flags = {
     "width": {"type": float, "help": "scales AlexNet (1 on an accelerator, 0.125 on a CPU)"},

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 MAX_WINDOW = 1024
+BLURRED = 30  # steps in a cycle, beyond which its changes are too small to place it exactly
 SAMPLE = 50_000
 
 
@@ -20,8 +21,9 @@ def own_period(values: np.ndarray) -> int | None:
         return None
     steps, values = np.arange(len(values)), np.clip(values, *np.quantile(values, [0.005, 0.995]))
     level = values - np.polyval(np.polyfit(steps, values, 1), steps)
-    # Changes show a fast cycle that a wandering level hides; levels show a slow one that noise hides.
-    return _peak(np.diff(level)) or _peak(level)
+    # Changes show a fast cycle that a wandering level hides; levels show a slow one that noise hides or blurs.
+    fast, slow = _peak(np.diff(level)), _peak(level)
+    return slow if not fast or (slow and slow > BLURRED and fast > 0.8 * slow) else fast
 
 
 def _peak(values: np.ndarray) -> int | None:
@@ -31,7 +33,8 @@ def _peak(values: np.ndarray) -> int | None:
     if covariance[0] < 1e-12:
         return None
     correlation = covariance[:MAX_WINDOW] / covariance[0]
-    rise = correlation - np.minimum.accumulate(correlation)
+    # Noise gives changes a trough at lag 1, which is no sign of a cycle. A cycle of 2 has another at lag 3.
+    rise = correlation - np.append(correlation[[0, 1, 3]], np.minimum.accumulate(correlation[2:])[1:])
     peaks = np.flatnonzero((correlation[1:-1] > correlation[:-2]) & (correlation[1:-1] >= correlation[2:])) + 1
     chance = max(0.2, 3 / np.sqrt(len(values)))
     peaks = peaks[(correlation[peaks] > chance) & (rise[peaks] > 1.5 * chance)]

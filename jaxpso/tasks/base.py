@@ -22,7 +22,7 @@ Defaults = dict[str, tuple[Any, Any]]  # each name's range in the search, and it
 
 MAX_EPOCHS = 100_000
 AUTO_EPOCHS = 24  # "the end", when the search chooses its own epochs
-FINAL_PATIENCE = 5
+FINAL_EPOCHS, FINAL_PATIENCE = 100, 5
 NO_WINNER = "The network diverged in its final training. Lower learning_rate."
 UNFINISHED = "Training on every row did not finish, so the networks know only the training rows."
 

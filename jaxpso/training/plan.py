@@ -82,10 +82,13 @@ class Plan:
             return Trainer(trial.learner, micro)
         holding = [trainer for trainer in self.trainers if _holds(trainer.learner, trial.learner)]
         if not holding:
-            kin = [t.learner for t in self.trainers if _family(t.learner) == _family(trial.learner)]
-            wider = Trial(_holding([trial.learner, *kin]), trial.lane._replace(batch_size=1))
+            wider = Trial(self.widest(trial.learner), trial.lane._replace(batch_size=1))
             return Plan.make([wider], count=0, tiled=self.tiled).trainers[0]
         return min(holding, key=lambda trainer: example_seconds(trainer, trial.lane.batch_size))
+
+    def widest(self, learner: Learner) -> Learner:
+        """The envelope that holds `learner`, and all of its kind that were planned for."""
+        return _holding([learner, *(one.learner for one in self.trainers if _family(one.learner) == _family(learner))])
 
     def tile(self, trainer: Trainer, lanes: int, memory: float) -> int:
         """Lanes in a tile, for a device with `lanes` to train and `memory` bytes to spend."""

@@ -58,6 +58,12 @@ def test_a_season_is_found_under_trend_and_noise(period, seed):
     assert periods.own_period(random.normal(size=900)) is None
 
 
+@given(st.sampled_from([2, 3, 48, 96, 144]), st.floats(0.01, 0.3), st.integers(0, 100))
+def test_noise_of_any_size_neither_makes_a_cycle_nor_moves_one(period, noise, seed):
+    wave = np.cos(2 * np.pi * np.arange(1500) / period) + np.random.default_rng(seed).normal(0, noise, 1500)
+    assert periods.own_period(wave) == pytest.approx(period, rel=0.03)
+
+
 @given(st.integers(10, 500), st.integers(1, 200), st.integers(1, 6), st.integers(1, 50))
 def test_rolling_folds_are_consecutive_and_end_with_the_last(cut, length, count, least):
     *earlier, last = folds = splits.rolling(splits.Fold(cut, cut + length), count, least)

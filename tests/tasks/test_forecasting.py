@@ -1,5 +1,6 @@
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -10,6 +11,10 @@ from hypothesis import strategies as st
 import jaxpso
 from jaxpso import Forecasting
 from jaxpso.series.histories import Histories
+from jaxpso.tasks.base import Seeds
+from jaxpso.tasks.forecasting.conclusion import _full_trial
+from jaxpso.tasks.forecasting.predictor import Members
+from jaxpso.training import Runner
 
 RANDOM = np.random.default_rng(0)
 WAVE = np.sin(np.arange(400) * 2 * np.pi / 12) + RANDOM.normal(0, 0.05, 400)
@@ -172,14 +177,11 @@ def test_predict_asks_for_what_it_lacks(shop):
 @pytest.fixture(scope="module")
 def stack(shop):
     """The shop's task, and a predictor whose network has a full say."""
-    from jaxpso.tasks.base import Seeds
-    from jaxpso.tasks.forecasting.predictor import Members
-    from jaxpso.training import Runner
-
     task = Forecasting(shop[0], target="sales", horizon=30, known=["price", "day"], folds=1, epochs=1)
     trials = task.trials(task.complete({"scaling": "window", "blocks": 2}), Seeds.of(0))
-    (outcome,) = Runner(task.data(), trials, count=1).train(trials, keep=True)
-    members = Members.stack(trials, [outcome.weights], task.data())
+    runner = Runner(task.data(), trials, count=1)
+    (outcome,) = runner.train(trials, keep=True)
+    members = Members.stack(trials, [outcome.weights], task.data(), runner.plan)
     return task.dataset.schema, dataclasses.replace(task.stage.parts[0].predictor, members=members, shares=(1.0,))
 
 
@@ -292,3 +294,22 @@ def test_hard_data_gets_a_sensible_forecast(name):
 def test_scaling_and_shifting_the_data_does_the_same_to_the_forecast(scale, shift):
     forecasts = [fit(data, log=False).predict() for data in (WAVE, (WAVE + shift) * scale)]
     np.testing.assert_allclose(forecasts[1] / scale - shift, forecasts[0], atol=1e-3)
+
+
+def test_other_winners_on_like_data_compile_nothing(caplog):
+    def forecast(rows, configs):
+        task = Forecasting(np.sin(np.arange(rows) / 5.0), horizon=2, folds=1, final_epochs=1)
+        trials = task.trials(task.complete({"window": 40, "filters": 32, "blocks": 2}), Seeds.of(0))
+        return task.conclude(Runner(task.data(), trials, count=1), list(map(task.complete, configs)), None, 0)
+
+    forecast(600, [{"window": 40, "filters": 32}])
+    with jax.log_compiles():
+        ended = forecast(640, [{"window": 12, "filters": 16}, {"window": 20, "filters": 8, "blocks": 2}])
+    assert list(ended.curves) == ["tuned", "finalist 2"]
+    assert "Compiling" not in caplog.text
+
+
+@pytest.mark.parametrize(("rows", "given", "epochs"), [(2000, None, 100), (60_000, None, 32), (60_000, 100, 100)])
+def test_the_final_training_is_bounded_unless_its_epochs_are_given(rows, given, epochs):
+    task = Forecasting(np.sin(np.arange(rows) / 5.0), model="plain", window=4, final_epochs=given)
+    assert _full_trial(task, task.untuned, Seeds.of(0), task.stage.parts[0]).lane.epochs == epochs

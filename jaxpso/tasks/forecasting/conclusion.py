@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from jaxpso.tasks.forecasting.task import Forecasting
 
 FINAL_EXAMPLES = 32_768  # in an epoch; each epoch draws afresh from every row
+FINAL_TOTAL = 2**20  # examples in all epochs, unless final_epochs is given
 FINAL_VALIDATION = 4096
 SCORED_TERMS = 2**23
 NETWORK_EXAMPLES = 100  # with fewer, a network can only learn noise
@@ -60,7 +61,9 @@ def conclude(
     if task.plain and not networks:
         raise ValueError(NO_WINNER)
 
-    held_out = [_predictor(task, part.predictor, [folds[i] for folds in networks]) for i, part in enumerate(parts)]
+    held_out = [
+        _predictor(task, runner, part.predictor, [folds[i] for folds in networks]) for i, part in enumerate(parts)
+    ]
     validation = [
         _Sample(task, predictor, thin(np.sort(part.valid), FINAL_VALIDATION), part.fold.end)
         for predictor, part in zip(held_out, parts, strict=True)
@@ -73,12 +76,12 @@ def conclude(
     test = _Sample(task, held_out[-1], thin(origins, SCORED_TERMS // task.horizon), end)
     scorer = Scorer(dataset, test.origins, end, {task.metric: task.custom.metric} if task.custom.metric else {})
     linear = Predictor(parts[-1].predictor.linear or task.linear.fit(dataset.split.train), held_out[-1].describer)
-    alone = dataclasses.replace(_predictor(task, parts[-1].predictor, untuned[-1:]), shares=(1.0,))
+    alone = dataclasses.replace(_predictor(task, runner, parts[-1].predictor, untuned[-1:]), shares=(1.0,))
     tuned = test.forecast(shares)
     scores = scorer.table(
         {
             "tuned": tuned,
-            "untuned": alone(panel, test.origins) if untuned else None,
+            "untuned": test.by(alone) if untuned else None,
             "last value": naive(panel, test.origins, 1),
             "seasonal naive": naive(panel, test.origins, dataset.season),
             "linear": linear(panel, test.origins) if task.plain else test.forecast(0 * shares),
@@ -112,6 +115,11 @@ class _Sample:
     def forecast(self, shares: np.ndarray) -> np.ndarray:
         predictor = dataclasses.replace(self.predictor, shares=tuple(shares))
         return predictor.combine(self.panel, self.origins, self.base, self.corrections)
+
+    def by(self, other: Predictor) -> np.ndarray:
+        """The forecasts of other networks over the same linear forecast."""
+        given = self.panel, self.origins, self.base
+        return other.combine(*given, other.corrections(*given))
 
     def own_score(self, task: "Forecasting", shares: np.ndarray) -> float:
         """The total of the user's metric, negated if higher is better, or else of the user's loss."""
@@ -150,11 +158,10 @@ def _different(ranked: Sequence[Params], count: int) -> list[Params]:
 
 def _full_trial(task: "Forecasting", params: Params, seeds: Seeds, part: Part) -> Trial:
     learner, lane = task.in_full(task.trial(params, seeds, part))
-    sizes = {
-        "epoch_size": min(lane.epoch_size, FINAL_EXAMPLES),
-        "valid_count": min(lane.valid_count, FINAL_VALIDATION),
-    }
-    return Trial(learner, lane._replace(**sizes))
+    size = min(lane.epoch_size, FINAL_EXAMPLES)
+    epochs = min(lane.epochs, FINAL_TOTAL // size) if task.final_bounded else lane.epochs
+    lane = lane._replace(epoch_size=size, epochs=epochs, valid_count=min(lane.valid_count, FINAL_VALIDATION))
+    return Trial(learner, lane)
 
 
 def _train(task: "Forecasting", runner: Runner, configs: Sequence[Params], seed: int) -> list[list[Network]]:
@@ -167,11 +174,11 @@ def _train(task: "Forecasting", runner: Runner, configs: Sequence[Params], seed:
     return [networks[first : first + len(parts)] for first in range(0, len(networks), len(parts))]
 
 
-def _predictor(task: "Forecasting", bare: Predictor, networks: Sequence[Network]) -> Predictor:
+def _predictor(task: "Forecasting", runner: Runner, bare: Predictor, networks: Sequence[Network]) -> Predictor:
     if not networks:
         return bare
-    weights = [network.outcome.weights for network in networks]
-    return dataclasses.replace(bare, members=Members.stack([n.trial for n in networks], weights, task.data()))
+    trials, weights = [one.trial for one in networks], [one.outcome.weights for one in networks]
+    return dataclasses.replace(bare, members=Members.stack(trials, weights, task.data(), runner.plan))
 
 
 def _shares(task: "Forecasting", validation: Sequence[_Sample], count: int) -> np.ndarray:
@@ -232,7 +239,7 @@ def _refit(
         else:
             remarks.append(UNFINISHED)
     return (
-        dataclasses.replace(_predictor(task, bare, chosen), shares=tuple(shares.tolist())),
+        dataclasses.replace(_predictor(task, runner, bare, chosen), shares=tuple(shares.tolist())),
         undated,
         remarks,
     )

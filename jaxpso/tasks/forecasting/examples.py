@@ -93,11 +93,7 @@ def arrays(panel: Panel, unit: float, places: np.ndarray, facts: np.ndarray) -> 
     return Data(channels, xp.where(panel.observed, values, np.nan), places, facts, scaling)
 
 
-def padded(data: Data, capacity: int = 0) -> Data:
-    """The arrays padded to powers of two, so that like data reuses the compiled programs."""
-    return Data(*map(bucketed, data[:2]), *(bucketed(table, capacity) for table in data[2:]))
-
-
 def pack(panel: Panel, unit: float, places: Sequence[np.ndarray], facts: Sequence[np.ndarray], capacity: int) -> Data:
-    """The padded arrays of several groups of examples."""
-    return padded(arrays(panel, unit, np.concatenate(places), np.concatenate(facts)), capacity)
+    """The arrays of several groups of examples, padded to powers of two so that like data reuses the programs."""
+    data = arrays(panel, unit, np.concatenate(places), np.concatenate(facts))
+    return Data(*map(bucketed, data[:2]), *(bucketed(table, capacity) for table in data[2:]))

@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxpso.series.linear import Linear
@@ -14,8 +16,12 @@ from jaxpso.tasks.forecasting import examples
 from jaxpso.tasks.forecasting.examples import Describer
 from jaxpso.tasks.forecasting.learner import Data, ForecastLearner
 from jaxpso.training import Trial
+from jaxpso.training.plan import Plan
+from jaxpso.training.shapes import bucketed
 
 CHUNKS = (1, 16, 256)  # examples in a call, each with a compiled program of its own
+LEAST_ROWS = 1024  # to which a history is padded, so that all usual windows share a program
+SHARED_MULTIPLY_ADDS = 2**21
 BRIDGED_HORIZONS = 1000
 DESCRIBED = 2**16  # origins at a time, which bounds the memory in between
 
@@ -29,35 +35,44 @@ class Members:
     weights: Any  # parameters and other state
 
     @classmethod
-    def stack(cls, trials: Sequence[Trial], weights: Sequence[Any], data: Data) -> "Members":
+    def stack(cls, trials: Sequence[Trial], weights: Sequence[Any], data: Data, plan: Plan) -> "Members":
+        """Correcting networks take the plan's widest envelope if it is cheap, so that any winners share a program."""
         learner = trials[0].learner.with_sizes(np.max([trial.learner.sizes for trial in trials], 0))
         assert isinstance(learner, ForecastLearner)
+        if not learner.plain and (widest := plan.widest(learner)).cost()[0] <= SHARED_MULTIPLY_ADDS:
+            learner = learner.with_sizes(widest.sizes)
         hypers = [trial.lane.as_arrays().hyper for trial in trials]
         pairs = [(hyper, learner.adopt(one, data, hyper)) for hyper, one in zip(hypers, weights, strict=True)]
         return cls(learner, *jax.tree.map(lambda *leaves: np.stack(leaves), *pairs))
 
     def __call__(self, data: Data) -> Any:
         """Each member's forecasts [members, examples, H]."""
-        count = len(data.places)
         if isinstance(data.channels, jax.Array):  # The caller is being traced, so its own program holds this one.
-            return _forecast(self.learner, self.hyper, self.weights, data, np.arange(count, dtype=np.int32))
+            return jax.vmap(lambda hyper, weights: _forecast(self.learner, hyper, weights, data))(
+                self.hyper, self.weights
+            )
+        count = len(data.places)
         size = next((size for size in CHUNKS if count <= size), CHUNKS[-1])
-        chunks = np.minimum(np.arange(count + -count % size, dtype=np.int32), count - 1).reshape(-1, size)
-        data = examples.padded(data) if len(chunks) == 1 else jax.device_put(examples.padded(data))
-        # One call at a time: thousands that wait their turn hold a gigabyte between them.
-        forecasts = np.empty((len(self.hyper["window"]), *chunks.shape, self.learner.horizon), np.float32)
-        for index, chunk in enumerate(chunks):
-            forecasts[:, index] = _forecast(self.learner, *self._placed, data, chunk)
-        return forecasts.reshape(len(forecasts), chunks.size, -1)[:, :count]
+        rows = jax.device_put([bucketed(array, LEAST_ROWS) for array in data[:2]])
+        forecasts = np.empty((len(self._placed), count, self.learner.horizon), np.float32)
+        # One chunk at a time: thousands that wait their turn hold a gigabyte between them.
+        for first in range(0, count, size):
+            places = np.minimum(np.arange(first, first + size), count - 1)
+            chunk = Data(*rows, *(table[places] for table in data[2:]))
+            own = [_forecast(self.learner, hyper, weights, chunk) for hyper, weights in self._placed]
+            forecasts[:, first : first + size] = np.asarray(own)[:, : count - first]
+        return forecasts
 
     @functools.cached_property
-    def _placed(self) -> Any:
-        return jax.device_put((self.hyper, self.weights))
+    def _placed(self) -> list[Any]:
+        members = range(len(self.hyper["window"]))
+        return jax.device_put([jax.tree.map(operator.itemgetter(i), (self.hyper, self.weights)) for i in members])
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _forecast(learner: ForecastLearner, hyper: Any, weights: Any, data: Data, chunk: jax.Array) -> jax.Array:
-    return jax.vmap(lambda h, w: learner.forecast(w[0], w[1], learner.gather(data, h, chunk), h)[0])(hyper, weights)
+def _forecast(learner: ForecastLearner, hyper: Any, weights: Any, data: Data) -> jax.Array:
+    batch = learner.gather(data, hyper, jnp.arange(len(data.places), dtype=jnp.int32))
+    return learner.forecast(weights[0], weights[1], batch, hyper)[0]
 
 
 @dataclasses.dataclass(frozen=True)

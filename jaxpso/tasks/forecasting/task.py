@@ -16,7 +16,7 @@ from jaxpso.series.dataset import LEAST_EXAMPLES, Dataset
 from jaxpso.series.linear import LinearPath, Menu
 from jaxpso.series.splits import Fold
 from jaxpso.space import Choice, Int
-from jaxpso.tasks.base import CONVOLUTION, Conclusion, Defaults, Params, Seeds, Task
+from jaxpso.tasks.base import CONVOLUTION, FINAL_EPOCHS, Conclusion, Defaults, Params, Seeds, Task
 from jaxpso.tasks.custom import Custom
 from jaxpso.tasks.forecasting.conclusion import conclude
 from jaxpso.tasks.forecasting.learner import MODELS, OPTIONS, Data, ForecastLearner, fold_window
@@ -62,7 +62,8 @@ class Forecasting(Task):
         folds: Rolling validation periods. None takes three where one would be too short to trust.
         ensemble: The most networks in the final model.
         epoch_size: The most examples in an epoch of the search. None takes them all.
-        final_epochs: The most epochs for the best parameters, which always stop early.
+        final_epochs: The most epochs for the best parameters, which always stop early. None takes 100, or
+            as many as show a network a million examples.
         loss, optimizer, static, maximize: As for `Regression`.
         dayfirst, decimal, missing, sheet: How to read a file: see `read_series`.
     """
@@ -88,7 +89,7 @@ class Forecasting(Task):
         folds: int | None = None,
         ensemble: int = 6,
         epoch_size: int | None = SEARCH_EXAMPLES,
-        final_epochs: int = 100,
+        final_epochs: int | None = None,
         loss: Any = None,
         optimizer: Any = None,
         static: Sequence[str] = (),
@@ -99,6 +100,7 @@ class Forecasting(Task):
         sheet: Any = None,
     ) -> None:
         custom = Custom(model, optimizer, loss, metric, static)
+        self.final_bounded, final_epochs = final_epochs is None, FINAL_EPOCHS if final_epochs is None else final_epochs
         super().__init__(
             custom, metric=metric, maximize=maximize, epochs=epochs, patience=patience, final_epochs=final_epochs
         )

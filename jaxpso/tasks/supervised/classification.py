@@ -1,29 +1,23 @@
 """The classification task, for tables, sequences and images."""
 
-import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
-from jaxpso import checks
 from jaxpso.models.alexnet import SHAPING
 from jaxpso.pso import PSO
-from jaxpso.reading.options import several
 from jaxpso.tasks.base import Defaults, Params
 from jaxpso.tasks.supervised import sources
 from jaxpso.tasks.supervised.architecture import Architecture
-from jaxpso.tasks.supervised.images import AUGMENTATIONS, ImageLearner, envelope
+from jaxpso.tasks.supervised.imaging import Imaging
 from jaxpso.tasks.supervised.inputs import Inputs
 from jaxpso.tasks.supervised.learner import SupervisedLearner, measure
 from jaxpso.tasks.supervised.pixels import Pixels, looks_like_images
 from jaxpso.tasks.supervised.task import Supervised
 from jaxpso.training.learner import Hyper
 
-CPU_WIDTH = 0.125
-MAX_SIDE = 512
 IMAGE_TRAINING = {"learning_rate": 1e-3, "weight_decay": 0.0, "batch_size": 64, "dropout": 0.5}
 
 
@@ -63,27 +57,18 @@ class Classification(Supervised):
         max_flops: float | None = None,
         **options: Any,
     ) -> None:
-        sides = [checks.whole("size", side, 1, MAX_SIDE) for side in several(size)]
-        if len(sides) > 2:
-            raise ValueError(f"size must be a side or (height, width), got {size!r}.")
-        self._extent = (sides[0], sides[-1]) if sides else None
-        chosen = several("crop" if augment is None else augment or ())
-        self._augment = tuple(sorted({checks.one_of("augment", one, AUGMENTATIONS) for one in chosen}))
-        self._width = None if width is None else checks.number("width", width, 0.01, 4)
-        limits = {"parameters": max_parameters, "flops": max_flops}
-        self._limits = {name: checks.number(f"max_{name}", one, 1) for name, one in limits.items() if one is not None}
-
-        x, y, test, notes = sources.read(x, y, test, self._extent)
+        imaging = Imaging.of(size, augment, width, parameters=max_parameters, flops=max_flops)
+        x, y, test, notes = sources.read(x, y, test, imaging.extent)
         own = options.get("model") is not None
         if images is None:
             # A user's own model may need every bit of a float, so only bytes are taken for its images.
             wanted = not own or (getattr(x, "dtype", None) == np.uint8 and options.get("standardize") is not False)
             images = wanted and looks_like_images(x)
             notes += ["Took the examples for grey images. For sequences, pass images=False."] * (images and x.ndim == 3)
-        self._images = images
+        self._imaging = imaging if images else None
         if not images and (size is not None or augment):
             raise ValueError("size and augment are for images. If x is images, pass images=True.")
-        if (own or not images) and (width is not None or self._limits):
+        if (own or not images) and (width is not None or imaging.limits):
             raise ValueError("width, max_parameters and max_flops are for the AlexNet that images get by default.")
         super().__init__(x, y, test=test, **options)
         tested = self._y[self.split.valid : self.split.test]
@@ -118,33 +103,27 @@ class Classification(Supervised):
         return self.complete({name: one for name, one in winner.items() if name not in self.architecture.defaults})
 
     def _encoding(self, training: Any, standardize: bool) -> tuple[Inputs | Pixels, list[str]]:
-        if self._images:
-            pixels = Pixels.fit(np.asarray(training), self._extent)
-            return pixels, [
-                "The images are stored as bytes, from {:g} to {:g}.".format(*pixels.span)
-            ] if pixels.span else []
+        if self._imaging:
+            pixels = Pixels.fit(np.asarray(training), self._imaging.extent)
+            notes = ["The images are stored as bytes, from {:g} to {:g}.".format(*pixels.span)] if pixels.span else []
+            return pixels, notes
         return super()._encoding(training, standardize)
 
     def _own_defaults(self) -> Defaults:
-        if not self._images or self.custom.model is not None:
+        if not self._imaging or self.custom.model is not None:
             return super()._own_defaults()
-        width = self._width or (CPU_WIDTH if jax.default_backend() == "cpu" else 1)
-        self.architecture = Architecture(self.inputs.shape, len(self._center), width, self._limits)
+        self.architecture = self._imaging.architecture(self.inputs.shape, len(self._center))
         names = [*self.training_defaults(), "dropout"]
         return {name: (one, one) for name, one in IMAGE_TRAINING.items() if name in names} | self.architecture.defaults
 
     def _learner(self, params: Params) -> tuple[SupervisedLearner, Hyper]:
         learner, hyper = super()._learner(params)
-        if not self._images:
+        if not self._imaging:
             return learner, hyper
-        numbers = self.architecture.numbers(params) if self.architecture else {}
-        fields = {field.name: getattr(learner, field.name) for field in dataclasses.fields(learner)}
-        fields["sizes"] = envelope(numbers) if numbers else ()
-        learner = ImageLearner(
-            **fields, units=self.architecture.units if self.architecture else 0, augment=self._augment
-        )
-        hyper |= {"epoch_steps": self.split.train / params["batch_size"]}
-        return learner, hyper | numbers | {"center": self.inputs.center, "scale": self.inputs.scale}
+        units, numbers = (self.architecture.units, self.architecture.numbers(params)) if self.architecture else (0, {})
+        steps = self.split.train / params["batch_size"]
+        hyper |= numbers | {"center": self.inputs.center, "scale": self.inputs.scale, "epoch_steps": steps}
+        return self._imaging.learner(learner, units, numbers), hyper
 
     def _size(self, params: Params | None) -> dict[str, int]:
         if not self.architecture:

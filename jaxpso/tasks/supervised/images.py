@@ -55,8 +55,8 @@ class ImageLearner(SupervisedLearner):
             return params
         shapes, tree = jax.tree.flatten(_shapes(self))
         ends = np.cumsum([shape.size for shape in shapes[:-1]])
-        parts = np.split(params, ends) if isinstance(params, np.ndarray) else jnp.split(params, ends)
-        return tree.unflatten(part.reshape(shape.shape) for part, shape in zip(parts, shapes, strict=True))
+        parts: Any = np.split(params, ends) if isinstance(params, np.ndarray) else jnp.split(params, ends)
+        return jax.tree.unflatten(tree, [part.reshape(one.shape) for part, one in zip(parts, shapes, strict=True)])
 
     def optimizer(self, hyper: Hyper) -> Any:
         """AlexNet's steps grow through its first epoch. Full ones at once can leave a layer with no live unit."""
@@ -110,7 +110,7 @@ def augmented(x: jax.Array, noise: jax.Array, augment: tuple[str, ...]) -> jax.A
     def picks(axis: int) -> jax.Array:
         side = x.shape[1 + axis]
         reach = side // SHIFT * ("crop" in augment)
-        places = np.arange(side, dtype=np.int32)[None]
+        places: Any = np.arange(side, dtype=np.int32)[None]
         if axis and "flip" in augment:
             places = jnp.where(draws[:, 2:] < 0.5, places[:, ::-1], places)
         shift = (draws[:, axis, None] * (2 * reach + 1)).astype(jnp.int32) - reach

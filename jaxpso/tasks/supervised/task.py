@@ -11,7 +11,17 @@ import pandas as pd
 
 from jaxpso.series import splits
 from jaxpso.space import Int
-from jaxpso.tasks.base import CONVOLUTION, NO_WINNER, UNFINISHED, Conclusion, Defaults, Params, Seeds, Task
+from jaxpso.tasks.base import (
+    CONVOLUTION,
+    FINAL_EPOCHS,
+    NO_WINNER,
+    UNFINISHED,
+    Conclusion,
+    Defaults,
+    Params,
+    Seeds,
+    Task,
+)
 from jaxpso.tasks.custom import Custom, terms
 from jaxpso.tasks.supervised.inputs import Inputs, gathered
 from jaxpso.tasks.supervised.learner import Data, SupervisedLearner
@@ -62,7 +72,7 @@ class Supervised(Task):
         standardize: bool | None = None,
         epochs: int | str = 8,
         patience: int | None = 2,
-        final_epochs: int = 100,
+        final_epochs: int = FINAL_EPOCHS,
         metric: Any = None,
         maximize: bool | None = None,
         loss: Any = None,
