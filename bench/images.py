@@ -64,8 +64,8 @@ def accuracy(name, options):
     searched = task_for(name, options, epochs=options.epochs, patience=None, final_epochs=1)
     for side, iterations in {"random search": 1, "swarm": options.iterations}.items():
         size = {"particles": PARTICLES * options.iterations // iterations, "iterations": iterations}
-        folder = options.directory and options.directory / name / side
-        result = jaxpso.optimize(searched, space=space, progress=False, directory=folder, **size)
+        folder, start = options.directory and options.directory / name / side, None if side == "swarm" else ()
+        result = jaxpso.optimize(searched, space=space, start=start, progress=False, directory=folder, **size)
         sides[side] = result.best_params
         print(f"{side}: {result.best_value:.4f} in {result.elapsed:.0f} s", sides[side], flush=True)
     jobs = [(params, seed) for params in sides.values() for seed in range(options.seeds)]

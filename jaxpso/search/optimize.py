@@ -44,7 +44,7 @@ def optimize(
     seed: int = 0,
     pso: PSO | None = None,
     maximize: bool = False,
-    start: Sequence[Any] = (),
+    start: Sequence[Any] | None = None,
     repeats: int = 1,
     halving: bool = False,
     stagnation: int | None = None,
@@ -69,7 +69,8 @@ def optimize(
         pso: The swarm's settings. None takes `PSO.for_tasks()` for a task, `PSO.alexnet()` for AlexNet and
             `PSO.for_functions()` for a function.
         maximize: Look for a function's highest value.
-        start: Parameters at which the first particles start. Names left out are drawn as usual.
+        start: Parameters at which the first particles start. Names left out are drawn as usual. None starts one at
+            the standard AlexNet, in a search of those.
         repeats: Evaluations of each position, on different seeds, whose mean is its value.
         halving: Stop the worse half of each iteration's particles after a quarter of the epochs, and
             half of the rest after half.
@@ -118,7 +119,7 @@ def optimize(
         )
     pso = pso or posed.pso
     _check_size(particles, recorded, posed.space.size)
-    start = [start] if isinstance(start, dict) else start
+    start = posed.start() if start is None else [start] if isinstance(start, dict) else start
     given = np.reshape([posed.space.encode(params) for params in start], (len(start), posed.space.size))
     key = hashing.to_key(hashing.derive(seed))
     swarm = pso.init(key, particles=particles, dimensions=posed.space.size, iterations=iterations, start=given)

@@ -49,6 +49,10 @@ class Problem(abc.ABC):
     notes: tuple[str, ...] = ()
     epoch_budget: EpochBudget | None = None
 
+    def start(self) -> list[Any]:
+        """Parameters that are known to be good, for the first particles."""
+        return []
+
     def notice(self, iterations: int) -> str | None:
         """A sentence on how long so many iterations will take, if that is long."""
         return None

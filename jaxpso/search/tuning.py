@@ -122,6 +122,16 @@ class Tuning(Problem):
         beside = (FINALISTS + 1) * FRESH_SEEDS + BUDGET_PARTICLES * bool(self.task.epoch_rule)
         return self.particles * self.repeats * iterations + beside
 
+    def start(self) -> list[Any]:
+        def holds(name: str, value: Any) -> bool:
+            try:
+                self.space.encode({name: value})
+            except ValueError:
+                return False
+            return True
+
+        return [{name: one for name, one in params.items() if holds(name, one)} for params in self.task.start]
+
     def notice(self, iterations: int) -> str | None:
         return cost.notice(self, iterations)
 

@@ -156,6 +156,11 @@ class Task(abc.ABC):
         """The swarm that suits this task."""
         return PSO.for_tasks()
 
+    @property
+    def start(self) -> list[Params]:
+        """Parameters that are known to be good. The first particles take as much of them as the space holds."""
+        return []
+
     def complete(self, params: Mapping[str, Any]) -> Params:
         """Check `params`, and fill in the names that it leaves out."""
         if not isinstance(params, Mapping):

@@ -158,3 +158,12 @@ def test_a_limit_leaves_pinned_maps_alone():
     params = tuning.params(np.full(20, 0.9))
     assert params["maps_3"] == 48
     assert task.architecture.size(params)["parameters"] <= 30_000
+
+
+def test_a_particle_starts_as_near_the_standard_network_as_the_space_allows():
+    task = jaxpso.Classification(*stripes(40))
+    space = {"maps_1": jaxpso.Int(40, 50), "kernel_size_2": 1, "dropout": jaxpso.Float(0, 0.6)}
+    tuning = Tuning(task, space, particles=2, seed=0, repeats=1, halving=False, device_list=None)
+    (position,) = map(tuning.space.encode, tuning.start())
+    assert np.isnan(position).sum() == 1
+    assert tuning.params(np.nan_to_num(position)) == task.complete({"maps_1": 40, "kernel_size_2": 1})

@@ -81,6 +81,11 @@ class Classification(Supervised):
         return PSO.alexnet() if self.architecture else super().pso
 
     @property
+    def start(self) -> list[Params]:
+        """Few networks drawn at random are as good as the standard one."""
+        return [self.untuned] if self.architecture else []
+
+    @property
     def static(self) -> tuple[str, ...]:
         return super().static + (SHAPING if self.architecture else ())
 
