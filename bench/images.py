@@ -22,7 +22,7 @@ import pandas as pd
 import jaxpso
 from jaxpso.search.tuning import Tuning
 from jaxpso.tasks.base import Seeds
-from jaxpso.tasks.supervised.images import WARM_UP
+from jaxpso.tasks.supervised.image_learner import WARM_UP
 from jaxpso.training import Runner
 
 SETS = ("cifar10", "cifar100", "fashion_mnist")

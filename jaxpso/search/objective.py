@@ -52,6 +52,8 @@ def objective(task: Task, space: Mapping[str, Any] | None = None) -> Objective:
     """
     check_task(task)
     task.check_epochs_known()
+    if task.limited:
+        raise ValueError("Only optimize can keep to max_parameters and max_flops. Narrow the space instead.")
     worded = {name: task.untuned[name] for name, one in task.space.items() if not _traceable(task, name, one)}
     searched = task_space(task, worded | dict(space or {}))
     if fixed := [name for name, one in searched.tree.items() if not _traceable(task, name, one)]:

@@ -25,7 +25,7 @@ from jaxpso.tasks.forecasting.learner import ForecastLearner
 from jaxpso.tasks.forecasting.predictor import Members, Predictor
 from jaxpso.tasks.forecasting.scoring import Backtest
 from jaxpso.tasks.supervised import Estimator
-from jaxpso.tasks.supervised.images import ImageLearner
+from jaxpso.tasks.supervised.image_learner import ImageLearner
 from jaxpso.tasks.supervised.inputs import Inputs
 from jaxpso.tasks.supervised.learner import SupervisedLearner
 from jaxpso.tasks.supervised.pixels import Pixels

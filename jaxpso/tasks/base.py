@@ -22,7 +22,7 @@ Defaults = dict[str, tuple[Any, Any]]  # each name's range in the search, and it
 
 MAX_EPOCHS = 100_000
 AUTO_EPOCHS = 24  # "the end", when the search chooses its own epochs
-FINAL_EPOCHS, FINAL_PATIENCE = 100, 5
+FINAL_PATIENCE = 5
 NO_WINNER = "The network diverged in its final training. Lower learning_rate."
 UNFINISHED = "Training on every row did not finish, so the networks know only the training rows."
 
@@ -85,11 +85,13 @@ class Task(abc.ABC):
         metric: The name of the score that is searched on.
         maximize: Whether a higher score is better.
         notes: What was understood and repaired in the data.
+        limited: Whether `within_limits` may change parameters.
         epoch_rule: "auto" or "volatility" if the search is to choose the epochs, and else None.
     """
 
     METRICS: ClassVar[tuple[str, ...]] = ("mae", "mse", "rmse")
     notes: tuple[str, ...] = ()
+    limited = False
 
     def __init__(
         self,
@@ -99,13 +101,14 @@ class Task(abc.ABC):
         maximize: bool | None,
         epochs: int | str,
         patience: int | None,
-        final_epochs: int,
+        final_epochs: int | None,
     ) -> None:
         self.custom, self._direction_given = custom, maximize is not None
         self.epoch_rule = checks.one_of("epochs", epochs, ("auto", "volatility")) if isinstance(epochs, str) else None
         self.epochs = AUTO_EPOCHS if self.epoch_rule else checks.whole("epochs", epochs, 1, MAX_EPOCHS)
         self.patience = 0 if patience is None else checks.whole("patience", patience, 1, MAX_EPOCHS)
-        self.final_epochs = checks.whole("final_epochs", final_epochs, 1, MAX_EPOCHS)
+        self.final_given = final_epochs is not None
+        self.final_epochs = checks.whole("final_epochs", final_epochs if self.final_given else 100, 1, MAX_EPOCHS)
         if custom.metric:
             name = getattr(metric, "__name__", "")
             self.metric, self.maximize = name.lower() if name.isidentifier() else "metric", bool(maximize)

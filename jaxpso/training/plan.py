@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxpso.training.learner import Learner, Trial
+from jaxpso.training.shapes import ACTIVATIONS
 from jaxpso.training.trainer import Trainer
 
 # One CPU core, in seconds. Only the ratios matter to a plan.
@@ -78,8 +79,7 @@ class Plan:
     def assign(self, trial: Trial) -> Trainer:
         """The cheapest envelope that holds a trial."""
         if self.exact:
-            micro = trial.learner.whole_batch or _micro_batch(trial.lane.batch_size)
-            return Trainer(trial.learner, micro)
+            return _exact(trial)
         holding = [trainer for trainer in self.trainers if _holds(trainer.learner, trial.learner)]
         if not holding:
             wider = Trial(self.widest(trial.learner), trial.lane._replace(batch_size=1))
@@ -102,6 +102,14 @@ class Plan:
 
 def _micro_batch(batch_size: int) -> int:
     return max(size for size in MICRO_BATCHES if size <= max(batch_size, MICRO_BATCHES[0]))
+
+
+def _exact(trial: Trial) -> Trainer:
+    """A trial's own trainer, with the largest micro-batch that holds few activations and leaves least padding."""
+    most = max(ACTIVATIONS / trial.learner.activations(), MICRO_BATCHES[0])
+    sizes = [size for size in MICRO_BATCHES if size <= most]
+    micro = min(reversed(sizes), key=lambda size: -trial.lane.batch_size % size)
+    return Trainer(trial.learner, trial.learner.whole_batch or micro, valid_batch=sizes[-1])
 
 
 def _family(learner: Learner) -> Learner:

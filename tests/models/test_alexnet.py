@@ -13,7 +13,7 @@ from jaxpso.models.alexnet import POOL_AFTER
 from jaxpso.models.layers import resize
 from jaxpso.tasks.custom import Parts
 from jaxpso.tasks.supervised.architecture import Architecture
-from jaxpso.tasks.supervised.images import ImageLearner, envelope
+from jaxpso.tasks.supervised.image_learner import ImageLearner, envelope
 
 
 class Plain(nn.Module):

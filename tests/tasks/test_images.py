@@ -9,8 +9,8 @@ from PIL import Image
 import jaxpso
 from jaxpso.search.tuning import Tuning
 from jaxpso.tasks.base import Seeds
-from jaxpso.tasks.supervised.images import augmented
-from jaxpso.training import Runner
+from jaxpso.tasks.supervised.image_learner import augmented
+from jaxpso.training import Plan, Runner
 
 
 def stripes(count, seed=0):
@@ -167,3 +167,21 @@ def test_a_particle_starts_as_near_the_standard_network_as_the_space_allows():
     (position,) = map(tuning.space.encode, tuning.start())
     assert np.isnan(position).sum() == 1
     assert tuning.params(np.nan_to_num(position)) == task.complete({"maps_1": 40, "kernel_size_2": 1})
+
+
+def test_a_swarm_of_weights_gives_an_image_model():
+    x, y = stripes(12)
+    model = jaxpso.fit_by_swarm(jaxpso.Classification(x, y, size=4, width=0.01), particles=2, iterations=1)
+    np.testing.assert_allclose(model.predict_proba(x[:2]).sum(1), 1)
+
+
+def test_an_objective_refuses_limits_that_it_cannot_keep():
+    with pytest.raises(ValueError, match="max_flops"):
+        jaxpso.objective(jaxpso.Classification(*stripes(12), max_flops=1e6))
+
+
+@pytest.mark.parametrize(("size", "batch_size", "micro_batch"), [(32, 128, 64), (32, 96, 32), (512, 64, 16)])
+def test_a_pass_is_as_large_as_suits_the_batch_and_the_memory(size, batch_size, micro_batch):
+    task = jaxpso.Classification(*stripes(12), size=size)
+    (trial,) = task.trials(task.complete({"batch_size": batch_size}), Seeds.of(0))
+    assert Plan((), tiled=True, exact=True).assign(trial).micro_batch == micro_batch

@@ -159,7 +159,7 @@ def _different(ranked: Sequence[Params], count: int) -> list[Params]:
 def _full_trial(task: "Forecasting", params: Params, seeds: Seeds, part: Part) -> Trial:
     learner, lane = task.in_full(task.trial(params, seeds, part))
     size = min(lane.epoch_size, FINAL_EXAMPLES)
-    epochs = min(lane.epochs, FINAL_TOTAL // size) if task.final_bounded else lane.epochs
+    epochs = lane.epochs if task.final_given else min(lane.epochs, FINAL_TOTAL // size)
     lane = lane._replace(epoch_size=size, epochs=epochs, valid_count=min(lane.valid_count, FINAL_VALIDATION))
     return Trial(learner, lane)
 

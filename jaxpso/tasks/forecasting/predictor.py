@@ -17,9 +17,8 @@ from jaxpso.tasks.forecasting.examples import Describer
 from jaxpso.tasks.forecasting.learner import Data, ForecastLearner
 from jaxpso.training import Trial
 from jaxpso.training.plan import Plan
-from jaxpso.training.shapes import bucketed
+from jaxpso.training.shapes import bucketed, chunks
 
-CHUNKS = (1, 16, 256)  # examples in a call, each with a compiled program of its own
 LEAST_ROWS = 1024  # to which a history is padded, so that all usual windows share a program
 SHARED_MULTIPLY_ADDS = 2**21
 BRIDGED_HORIZONS = 1000
@@ -51,17 +50,13 @@ class Members:
             return jax.vmap(lambda hyper, weights: _forecast(self.learner, hyper, weights, data))(
                 self.hyper, self.weights
             )
-        count = len(data.places)
-        size = next((size for size in CHUNKS if count <= size), CHUNKS[-1])
-        rows = jax.device_put([bucketed(array, LEAST_ROWS) for array in data[:2]])
-        forecasts = np.empty((len(self._placed), count, self.learner.horizon), np.float32)
+        rows, calls = jax.device_put([bucketed(array, LEAST_ROWS) for array in data[:2]]), chunks(len(data.places))
+        forecasts = np.empty((len(self._placed), *calls.shape, self.learner.horizon), np.float32)
         # One chunk at a time: thousands that wait their turn hold a gigabyte between them.
-        for first in range(0, count, size):
-            places = np.minimum(np.arange(first, first + size), count - 1)
+        for index, places in enumerate(calls):
             chunk = Data(*rows, *(table[places] for table in data[2:]))
-            own = [_forecast(self.learner, hyper, weights, chunk) for hyper, weights in self._placed]
-            forecasts[:, first : first + size] = np.asarray(own)[:, : count - first]
-        return forecasts
+            forecasts[:, index] = [_forecast(self.learner, *member, chunk) for member in self._placed]
+        return forecasts.reshape(len(forecasts), calls.size, -1)[:, : len(data.places)]
 
     @functools.cached_property
     def _placed(self) -> list[Any]:

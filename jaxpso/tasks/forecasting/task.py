@@ -16,7 +16,7 @@ from jaxpso.series.dataset import LEAST_EXAMPLES, Dataset
 from jaxpso.series.linear import LinearPath, Menu
 from jaxpso.series.splits import Fold
 from jaxpso.space import Choice, Int
-from jaxpso.tasks.base import CONVOLUTION, FINAL_EPOCHS, Conclusion, Defaults, Params, Seeds, Task
+from jaxpso.tasks.base import CONVOLUTION, Conclusion, Defaults, Params, Seeds, Task
 from jaxpso.tasks.custom import Custom
 from jaxpso.tasks.forecasting.conclusion import conclude
 from jaxpso.tasks.forecasting.learner import MODELS, OPTIONS, Data, ForecastLearner, fold_window
@@ -100,7 +100,6 @@ class Forecasting(Task):
         sheet: Any = None,
     ) -> None:
         custom = Custom(model, optimizer, loss, metric, static)
-        self.final_bounded, final_epochs = final_epochs is None, FINAL_EPOCHS if final_epochs is None else final_epochs
         super().__init__(
             custom, metric=metric, maximize=maximize, epochs=epochs, patience=patience, final_epochs=final_epochs
         )

@@ -65,7 +65,7 @@ class Classification(Supervised):
             wanted = not own or (getattr(x, "dtype", None) == np.uint8 and options.get("standardize") is not False)
             images = wanted and looks_like_images(x)
             notes += ["Took the examples for grey images. For sequences, pass images=False."] * (images and x.ndim == 3)
-        self._imaging = imaging if images else None
+        self._imaging, self.limited = imaging if images else None, bool(imaging.limits)
         if not images and (size is not None or augment):
             raise ValueError("size and augment are for images. If x is images, pass images=True.")
         if (own or not images) and (width is not None or imaging.limits):

@@ -8,7 +8,7 @@ import jax
 from jaxpso import checks
 from jaxpso.reading.options import several
 from jaxpso.tasks.supervised.architecture import Architecture
-from jaxpso.tasks.supervised.images import AUGMENTATIONS, ImageLearner, envelope
+from jaxpso.tasks.supervised.image_learner import AUGMENTATIONS, ImageLearner, envelope
 from jaxpso.tasks.supervised.learner import SupervisedLearner
 
 CPU_WIDTH = 0.125

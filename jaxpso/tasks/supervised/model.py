@@ -13,9 +13,7 @@ from jaxpso import exporting, storage
 from jaxpso.tasks.supervised.inputs import Inputs
 from jaxpso.tasks.supervised.learner import SupervisedLearner
 from jaxpso.tasks.supervised.pixels import Pixels, stretched
-from jaxpso.training.shapes import bucketed
-
-CHUNK = 256
+from jaxpso.training.shapes import ACTIVATIONS, chunks
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -66,11 +64,11 @@ class Estimator:
 
     def outputs(self, encoded: np.ndarray) -> np.ndarray:
         """Logits, or targets in the data's units, for inputs that are already encoded."""
-        size = 1 if len(encoded) == 1 else CHUNK
-        weights, starts = jax.device_put(self.weights), range(0, max(len(encoded), 1), size)
-        chunks = (bucketed(encoded[first : first + size], size) for first in starts)
-        outputs = np.concatenate([_forward(self.learner, weights, self.hyper, chunk) for chunk in chunks])
-        return outputs[: len(encoded)].astype(np.float64) * self.scale + self.center
+        weights, calls = jax.device_put(self.weights), chunks(len(encoded), ACTIVATIONS / self.learner.activations())
+        outputs = np.empty((*calls.shape, self.learner.outputs))
+        for index, places in enumerate(calls):
+            outputs[index] = _forward(self.learner, weights, self.hyper, encoded[places])
+        return outputs.reshape(-1, self.learner.outputs)[: len(encoded)] * self.scale + self.center
 
     def export(self, path: storage.PathLike | None = None, *, dtype: Any = "float32") -> "jax.export.Exported":
         """A program that JAX runs without jaxpso, from raw examples to targets or to each class's probability.

@@ -13,7 +13,6 @@ from jaxpso.series import splits
 from jaxpso.space import Int
 from jaxpso.tasks.base import (
     CONVOLUTION,
-    FINAL_EPOCHS,
     NO_WINNER,
     UNFINISHED,
     Conclusion,
@@ -49,7 +48,8 @@ class Supervised(Task):
         shuffle: Whether the parts are drawn at random, the same for every seed, or taken in order.
         standardize: Whether to standardise `x`. None does, unless it is signed integers for a `model` of your
             own, which may be token ids.
-        epochs, patience, final_epochs: As for `Forecasting`.
+        epochs, patience: As for `Forecasting`.
+        final_epochs: The most epochs for the best parameters, which always stop early. None takes 100.
         metric: The name of the score to search on, or a function of (outputs, targets) in the data's units.
         maximize: Whether a higher value of your own metric is better. None finds out, by trying it on
             perfect outputs.
@@ -72,7 +72,7 @@ class Supervised(Task):
         standardize: bool | None = None,
         epochs: int | str = 8,
         patience: int | None = 2,
-        final_epochs: int = FINAL_EPOCHS,
+        final_epochs: int | None = None,
         metric: Any = None,
         maximize: bool | None = None,
         loss: Any = None,
