@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from jaxpso.reading.names import counted
 from jaxpso.series.axis.labels import (
     ALL_WEEK,
     DAY,
@@ -17,7 +18,9 @@ from jaxpso.series.axis.labels import (
     weekday,
 )
 from jaxpso.series.axis.patterns import distances, find_origin, open_weekdays, single_steps
-from jaxpso.series.axis.step import Step, counted, infer_step, step_for
+from jaxpso.series.axis.step import Step, infer_step, step_for
+
+OTHER_STEP = "These rows have the step {!r}, not {!r}. Resample them, or train on them."
 
 
 def on_grid(frame: pd.DataFrame, step: Step) -> tuple[pd.DataFrame, tuple[str, ...]]:
@@ -139,14 +142,14 @@ def _check_step(index: pd.Index, counts: np.ndarray, ticks: np.ndarray, step: St
         else:
             differs = len(days) > 20 and open_weekdays(days) != ALL_WEEK
     if differs and (own := infer_step([index])) != step and str(own) != str(step):
-        raise ValueError(f"These rows have the step {str(own)!r}, not {str(step)!r}. Resample them, or train on them.")
+        raise ValueError(OTHER_STEP.format(str(own), str(step)))
 
 
 def _check_spacing(index: pd.Index, step: Step) -> None:
     """Refuse float labels that have another step. Unless they jitter, a small difference tells."""
     own, single = infer_step([index]), single_steps(distances([index.to_numpy(float)]))
     if len(single) and not np.isclose(own.spacing, step.spacing, rtol=0.01, atol=2 * single.std()):
-        raise ValueError(f"These rows have the step {str(own)!r}, not {str(step)!r}. Resample them, or train on them.")
+        raise ValueError(OTHER_STEP.format(str(own), str(step)))
 
 
 def _check_reach(index: pd.Index, ticks: np.ndarray, step: Step) -> None:

@@ -61,7 +61,6 @@ def to_months(index: pd.DatetimeIndex) -> np.ndarray:
 
 def month_times(like: pd.DatetimeIndex, months: np.ndarray) -> pd.DatetimeIndex:
     """A time in each of `months`, on the day of the month that `like` keeps to."""
-
     recent = like[-36:]
     micros, own = to_micros(recent, wall=True), to_months(recent)
     days = (31, 1, *(int(day) for day in np.unique(recent.day)[::-1]))

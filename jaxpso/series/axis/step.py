@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from jaxpso.reading.names import counted
 from jaxpso.series.axis.labels import (
     ALL_WEEK,
     DAY,
@@ -55,14 +56,14 @@ class Step:
 
     def __str__(self) -> str:
         if self.unit == "row":
-            return counted(self.size, "row", one="")
+            return counted(self.size, "row").removeprefix("1 ")
         if self.unit == "float":
             return f"{self.spacing:g}"
         if self.unit == "half month":
             return self.unit
         units = {"year": 12, "quarter": 3, "month": 1} if self.unit == "month" else UNITS
         name = next(n for n, size in units.items() if self.size % size == 0 and (n != "quarter" or self.size == 3))
-        text = counted(self.size // units[name], name, one="")
+        text = counted(self.size // units[name], name).removeprefix("1 ")
         if self.closes and self.size == DAY:
             return "trading day" if self.holidays > 4 else "business day"
         return f"{text} in opening hours" if self.closes else text
@@ -215,7 +216,3 @@ def _with_closures(size: int, walls: Sequence[np.ndarray]) -> Step:
     absent = np.busday_count(dates[:-1] + np.timedelta64(1, "D"), dates[1:], weekmask=mask)
     holidays = 0 if weekdays == ALL_WEEK else 15 if ((absent > 0) & (absent < 5)).sum() > 2 else 4
     return Step("microsecond", size, weekdays, hours, holidays)
-
-
-def counted(count: int, noun: str, one: str = "1 ") -> str:
-    return f"{one}{noun}" if count == 1 else f"{count:,} {noun}s"
