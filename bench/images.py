@@ -28,6 +28,7 @@ from jaxpso.training import Runner
 SETS = ("cifar10", "cifar100", "fashion_mnist")
 PARTICLES, MORE_FLOPS = 15, 1.04
 LEARNING_RATES = (5e-4, 1e-3, 2e-3, 4e-3)
+SIDES = {"swarm": {}, "paper": {"pso": jaxpso.PSO.alexnet()}, "random": {"start": ()}}
 SPEED_NETWORKS, SPLIT = 12, (0.85, 0.15)
 
 
@@ -62,10 +63,11 @@ def accuracy(name, options):
     space = {"learning_rate": options.learning_rate or best_rate(task, options.seeds)}
     sides = {"standard": task.complete(space)}
     searched = task_for(name, options, epochs=options.epochs, patience=None, final_epochs=1)
-    for side, iterations in {"random search": 1, "swarm": options.iterations}.items():
+    for side in options.sides:
+        iterations = 1 if side == "random" else options.iterations
         size = {"particles": PARTICLES * options.iterations // iterations, "iterations": iterations}
-        folder, start = options.directory and options.directory / name / side, None if side == "swarm" else ()
-        result = jaxpso.optimize(searched, space=space, start=start, progress=False, directory=folder, **size)
+        folder = options.directory and options.directory / name / side
+        result = jaxpso.optimize(searched, space=space, progress=False, directory=folder, **size, **SIDES[side])
         sides[side] = result.best_params
         print(f"{side}: {result.best_value:.4f} in {result.elapsed:.0f} s", sides[side], flush=True)
     jobs = [(params, seed) for params in sides.values() for seed in range(options.seeds)]
@@ -103,6 +105,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("what", choices=["accuracy", "epochs", "speed"])
     parser.add_argument("--only", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=["swarm", "random"])
     parser.add_argument("--width", type=float)
     parser.add_argument("--learning-rate", type=float, help="for every side; by default the standard network's best")
     parser.add_argument("--directory", type=Path, help="keep the searches here, so that a later run resumes them")

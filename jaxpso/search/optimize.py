@@ -66,8 +66,7 @@ def optimize(
         particles: The size of the swarm.
         iterations: The most iterations.
         seed: The same seed gives the same result on the same devices.
-        pso: The swarm's settings. None takes `PSO.for_tasks()` for a task, `PSO.alexnet()` for AlexNet and
-            `PSO.for_functions()` for a function.
+        pso: The swarm's settings. None takes `PSO.for_tasks()` for a task, and `PSO.for_functions()` for a function.
         maximize: Look for a function's highest value.
         start: Parameters at which the first particles start. Names left out are drawn as usual. None starts one at
             the standard AlexNet, in a search of those.

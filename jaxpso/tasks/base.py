@@ -160,6 +160,11 @@ class Task(abc.ABC):
         return PSO.for_tasks()
 
     @property
+    def final_patience(self) -> int:
+        """The fewest epochs without gain that end a final training."""
+        return FINAL_PATIENCE
+
+    @property
     def start(self) -> list[Params]:
         """Parameters that are known to be good. The first particles take as much of them as the space holds."""
         return []
@@ -203,7 +208,7 @@ class Task(abc.ABC):
 
     def in_full(self, trial: Trial) -> Trial:
         """A trial as the finalists are trained: for many epochs, with early stopping."""
-        lane = trial.lane._replace(epochs=self.final_epochs, patience=max(self.patience, FINAL_PATIENCE))
+        lane = trial.lane._replace(epochs=self.final_epochs, patience=max(self.patience, self.final_patience))
         return trial._replace(lane=lane)
 
     def curves(self, outcomes: Mapping[str, Outcome]) -> pd.DataFrame:

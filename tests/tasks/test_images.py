@@ -97,7 +97,7 @@ def test_the_search_keeps_within_its_limit_and_compiles_exact_networks_only_for_
         networks = [tuning.params(position) for position in np.random.default_rng(0).random((20, 21))]
         assert max(task.architecture.size(one)["flops"] for one in networks) <= task.architecture.limits["flops"]
         assert tuning.runner.plan.exact == (exact and tuning.runner.plan.tiled)
-    assert task.pso == jaxpso.PSO.alexnet()
+    assert task.in_full(task.trials(task.untuned, Seeds.of(0))[0]).lane.patience == 15
     with pytest.raises(ValueError, match="smallest network"):
         jaxpso.Classification(x, y, max_parameters=10)
 

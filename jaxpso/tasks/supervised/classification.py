@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from jaxpso.models.alexnet import SHAPING
-from jaxpso.pso import PSO
 from jaxpso.tasks.base import Defaults, Params
 from jaxpso.tasks.supervised import sources
 from jaxpso.tasks.supervised.architecture import Architecture
@@ -18,6 +17,7 @@ from jaxpso.tasks.supervised.pixels import Pixels, looks_like_images
 from jaxpso.tasks.supervised.task import Supervised
 from jaxpso.training.learner import Hyper
 
+IMAGE_PATIENCE = 15  # AlexNet's accuracy wavers by more than five epochs gain, long before it has finished
 IMAGE_TRAINING = {"learning_rate": 1e-3, "weight_decay": 0.0, "batch_size": 64, "dropout": 0.5}
 
 
@@ -77,8 +77,8 @@ class Classification(Supervised):
         self.notes = (*notes, *self.notes)
 
     @property
-    def pso(self) -> PSO:
-        return PSO.alexnet() if self.architecture else super().pso
+    def final_patience(self) -> int:
+        return IMAGE_PATIENCE if self.architecture else super().final_patience
 
     @property
     def start(self) -> list[Params]:
