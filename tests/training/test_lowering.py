@@ -42,7 +42,8 @@ def lowered(function, *arguments):
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_training_and_prediction_lower(name):
+def test_training_and_prediction_lower(name, monkeypatch):
+    monkeypatch.setattr("jaxpso.models.planes.SPECTRAL_BATCH", np.inf)  # as on an accelerator
     task = TASKS[name]()
     trial = task.trials(task.complete({}), Seeds.of(0))[0]
     (trainer,) = Plan.make([trial], count=1, tiled=False).trainers
@@ -50,9 +51,10 @@ def test_training_and_prediction_lower(name):
 
     def train_and_predict(data, lanes):
         kept = trainer.advance(data, lanes, trainer.start(data, lanes), 5).kept
+        weights, hyper = jax.tree.map(lambda leaf: leaf[0], (kept, lanes.hyper))
         if isinstance(task, jaxpso.Forecasting):
-            return _forecast(trainer.learner, lanes.hyper, kept, data, np.arange(4))
-        return _forward(trainer.learner, *jax.tree.map(lambda leaf: leaf[0], (kept, lanes.hyper)), data.x[:4])
+            return _forecast(trainer.learner, hyper, weights, data)
+        return _forward(trainer.learner, weights, hyper, data.x[:4])
 
     sharded = jax.pmap(train_and_predict, devices=jax.local_devices()[:1])
     assert "while" in lowered(sharded, *jax.tree.map(lambda leaf: leaf[None], (task.data(), lanes)))
