@@ -8,7 +8,6 @@ command is timed whole, with its imports: cold with an empty cache folder, and w
 
 import argparse
 import functools
-import json
 import os
 import subprocess
 import sys
@@ -76,8 +75,12 @@ def images(rows, folder):
     yield "predict on them", lambda: model.predict(x)
 
 
-def in_python(group, rows, folder):
-    steps, value = group(rows, folder), None
+def show(size, feature, cold, warm):
+    print(f"| {size} | {feature} | {cold:.3g} | {warm:.3g} |", flush=True)
+
+
+def in_python(group, size, folder):
+    steps, value = group(ROWS[size], folder), None
     while True:
         try:
             name, work = steps.send(value)
@@ -88,7 +91,7 @@ def in_python(group, rows, folder):
             started = time.perf_counter()
             value = work()
             seconds.append(time.perf_counter() - started)
-        print(json.dumps([name, *seconds]), flush=True)
+        show(size, name, *seconds)
 
 
 def commands(rows, folder):
@@ -126,15 +129,14 @@ def main():
         for name in options.only:
             with tempfile.TemporaryDirectory() as folder:
                 if options.child:
-                    return in_python(groups[name], ROWS[size], Path(folder))
+                    return in_python(groups[name], size, Path(folder))
                 if name == "commands":
-                    rows = commands(ROWS[size], Path(folder))
+                    for row in commands(ROWS[size], Path(folder)):
+                        show(size, *row)
                 else:
                     child = [sys.executable, __file__, "--child", "--sizes", size, "--only", name]
                     environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-                    rows = map(json.loads, subprocess.check_output(child, env=environment).splitlines())
-                for feature, cold, warm in rows:
-                    print(f"| {size} | {feature} | {cold:.3g} | {warm:.3g} |", flush=True)
+                    subprocess.run(child, env=environment, check=True)
 
 
 if __name__ == "__main__":
