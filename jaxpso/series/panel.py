@@ -170,6 +170,11 @@ class Panel:
         return origins - 1 - seen[np.searchsorted(seen, origins) - 1]
 
 
+def batches(rows: np.ndarray, most: int) -> list[np.ndarray]:
+    """`rows` in order, in parts of at most `most`, or of one."""
+    return [rows[first : first + max(most, 1)] for first in range(0, len(rows), max(most, 1))]
+
+
 def thin(origins: np.ndarray, most: int) -> np.ndarray:
     """At most `most` origins, spread over all of them without falling into step with any season."""
     if len(origins) <= most:

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from jaxpso import Forecasting
 from jaxpso.series import periods, splits
+from jaxpso.series.linear import ridge
 from jaxpso.series.linear.mix import WANDERING, _wandering
+from jaxpso.series.linear.ridge import Setting
 from jaxpso.series.linear.view import View
 
 RANDOM = np.random.default_rng(0)
@@ -29,11 +31,30 @@ def test_it_finds_the_best_forecast_of_an_autoregression():
     assert linear_error(series)[1] == pytest.approx(np.sqrt(2 / np.pi), rel=0.06)
 
 
+def test_rows_in_batches_give_the_fit_of_all_at_once(monkeypatch):
+    series = np.sin(np.arange(3000) / 3) + np.repeat([0, 1, -1], 1000) + RANDOM.normal(0, 0.3, 3000)
+    panel = Forecasting(series, horizon=2).dataset.panel
+    given = View(log=False).of(panel), np.arange(20, 2990), 3000, [Setting(20, "level", 3.0)], 1, 0, 3000
+    ((_, whole),) = ridge.fit_ridges(*given, robust=False)
+    monkeypatch.setattr(ridge, "BATCH_ROWS", 700)
+    ((_, batched),) = ridge.fit_ridges(*given, robust=False)
+    np.testing.assert_allclose(batched.lags, whole.lags, atol=1e-3)
+    assert batched.levels == whole.levels
+
+
+def test_a_view_finds_the_effect_of_a_known_covariate_under_a_drifting_level():
+    price = np.sin(np.arange(30_000) / 300) + RANDOM.normal(0, 0.3, 30_000)
+    frame = pd.DataFrame({"y": RANDOM.normal(0, 0.1, 30_000).cumsum() + 2 * price, "price": price})
+    panel = Forecasting(frame, target="y", known=["price"]).dataset.panel
+    explained = View.fit(panel, np.arange(1, 30_000), False, ()).of(panel).explained[:30_000]
+    assert np.polyfit(price, explained * panel.scaling.scale[0], 1)[0] == pytest.approx(2, rel=0.01)
+
+
 def test_a_wandering_series_follows_a_leading_covariate_but_no_level():
     lead = RANDOM.normal(size=3003).cumsum()
     task, error = linear_error(pd.DataFrame({"y": lead[:-3], "x": np.diff(lead)[2:]}), target="y", horizon=2)
     assert error < 0.3  # the last value's is about 1
-    assert not any(ridge.extras[1:2].any() for ridge in task.linear.fit(2100)[0].ridges)
+    assert not any(one.extras[1:2].any() for one in task.linear.fit(2100)[0].ridges)
 
 
 def test_unlike_targets_get_their_own_mixes_and_like_ones_share():

@@ -13,7 +13,7 @@ import threadpoolctl
 from jaxpso.series import blend
 from jaxpso.series.linear.ridge import PENALTIES, Inputs, Ridge, Setting, covariate_lags, fit_ridges
 from jaxpso.series.linear.view import Seen, View
-from jaxpso.series.panel import Panel, thin, typical
+from jaxpso.series.panel import Panel, batches, thin, typical
 from jaxpso.series.splits import Fold
 
 CHOOSING_ROWS = 6_000
@@ -83,9 +83,8 @@ class Linear:
         """Scaled forecasts [B, H]."""
         forecasts = np.zeros((len(origins), panel.horizon))
         for view, ridge, share in zip(self.views, self.ridges, self.shares, strict=True) if len(origins) else ():
-            seen, size = view.of(panel), CHUNK_TERMS // (len(ridge.lags) + panel.horizon)
-            lags = self.covariate_lags * (len(ridge.extras) > 2)
-            parts = (origins[first : first + size] for first in range(0, len(origins), size))
+            seen, lags = view.of(panel), self.covariate_lags * (len(ridge.extras) > 2)
+            parts = batches(origins, CHUNK_TERMS // (len(ridge.lags) + panel.horizon))
             own = [seen.restore(ridge(Inputs.at(seen, at, len(ridge.lags), self.season, lags)), at) for at in parts]
             forecasts = forecasts + share * panel.xp.concatenate(own)
         return forecasts

@@ -4,17 +4,19 @@ Axes: B origins, W window, H horizon, X extras (a constant, the last value, rece
 """
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
+from jaxpso.series.linear.equations import Equations
 from jaxpso.series.linear.view import Seen
-from jaxpso.series.panel import thin, typical
+from jaxpso.series.panel import batches, thin, typical
 
 PENALTIES = (0.1, 3.0, 50.0, 700.0, 10_000.0)  # in rows' worth of evidence
 PILOT_PENALTY = 3.0
+BATCH_ROWS = 8192
 COVARIATE_INPUTS = 128
 MAX_COVARIATE_LAGS = 16
 
@@ -41,6 +43,25 @@ class Inputs(NamedTuple):
         last, lags = seen.window(origins, window, season)
         past = seen.panel.past[seen.panel.before(origins, covariate_lags)].reshape(len(origins), -1)
         return cls(last, lags, seen.panel.xp.concatenate([np.ones(last.shape), last, past], 1, dtype=np.float32))
+
+
+class Examples(NamedTuple):
+    """What a ridge regression learns from at some origins."""
+
+    inputs: Inputs
+    changes: np.ndarray  # [B, H], the targets less the last value
+    observed: np.ndarray  # [B, H]
+    lag_sizes: np.ndarray  # [B]
+
+    @classmethod
+    def at(cls, seen: Seen, origins: np.ndarray, cut: float, window: int, season: int, lags: int) -> "Examples":
+        inputs = Inputs.at(seen, origins, window, season, lags)
+        changes = (seen.values[seen.panel.after(origins)] - inputs.last).astype(np.float32)
+        return cls(inputs, changes, seen.panel.truth(origins, cut)[1], np.abs(inputs.lags).mean(1))
+
+    @property
+    def wildness(self) -> np.ndarray:
+        return self.lag_sizes + np.abs(self.changes).mean(1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,24 +125,23 @@ def fit_ridges(
         full = origins[panel.age(origins) >= window]
         rows = thin(full if len(full) >= 4 else origins, most)
         wanted = [setting for setting in settings if setting.window == window and setting.extras != "repeat"]
-        inputs = Inputs.at(
-            seen, rows, window, season, lags * any(s.extras in ("covariates", "changes") for s in wanted)
-        )
-        targets = (seen.values[panel.after(rows)] - inputs.last).astype(np.float32)
-        yield from _fit_window(inputs, targets, panel.truth(rows, cut)[1], wanted, lags, robust)
+        read = lags * any(setting.extras in ("covariates", "changes") for setting in wanted)
+        parts = map(np.sort, batches(np.random.default_rng(0).permutation(rows), BATCH_ROWS))
+        examples = (Examples.at(seen, part, cut, window, season, read) for part in parts)
+        yield from _fit_window(examples, wanted, lags, robust)
     for setting in settings:
         if setting.extras == "repeat":
             yield setting, Ridge.repeating(setting.window, panel.horizon)
 
 
 def _fit_window(
-    inputs: Inputs, y: np.ndarray, observed: np.ndarray, settings: Sequence[Setting], lags: int, robust: bool
+    examples: Iterator[Examples], settings: Sequence[Setting], lags: int, robust: bool
 ) -> Iterator[tuple[Setting, Ridge]]:
-    window = inputs.lags.shape[1]
-    lag_sizes = np.abs(inputs.lags).mean(1)
-    wildness = lag_sizes + np.abs(y).mean(1)
-    size = np.float32(typical(lag_sizes) or typical(wildness) or 1)
-    center = np.median(inputs.extras, 0) * (np.arange(inputs.extras.shape[1]) > 0)
+    """The first batch of `examples` is a fair sample, which sets the scales and fits a pilot."""
+    sample = next(examples)
+    window, usual = sample.inputs.lags.shape[1], typical(sample.wildness)
+    size = np.float32(typical(sample.lag_sizes) or usual or 1)
+    center = np.median(sample.inputs.extras, 0) * (np.arange(sample.inputs.extras.shape[1]) > 0)
     # One penalty serves all inputs once they have one size; the level is held far more loosely.
     stretch = np.full(len(center), size)
     stretch[1] = 10
@@ -129,39 +149,32 @@ def _fit_window(
     if any(setting.extras == "changes" for setting in settings):
         basis[1, 1] = 0
         basis[2:, 2:] -= np.kron(np.full((lags, lags), size / lags), np.eye((len(center) - 2) // lags))
-    x = np.concatenate([inputs.lags, (inputs.extras - center) @ basis], 1)
 
-    # The further back a lag, the less it is expected to matter.
-    doubt = np.append(np.arange(1, window + 1) / ((window + 1) / 2), np.ones(len(center)))
-
-    def equations(weights: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-        root = np.sqrt(weights / weights.mean(), dtype=np.float32)[:, None]
-        weighted = x[:, :width] * root
-        return (weighted.T @ weighted).astype(np.float64), (weighted.T @ (y * root)).astype(np.float64)
-
-    def solve(gram: np.ndarray, moments: np.ndarray, width: int, penalty: float) -> np.ndarray:
-        unit = np.trace(gram[: window + 1, : window + 1]) / (window * len(x))
-        # The second term covers the rounding in a float32 Gram matrix.
-        ridged = gram[:width, :width] + np.diag(penalty * unit * doubt[:width] + 1e-5 * np.diag(gram)[:width] + 1e-18)
-        try:
-            factor = scipy.linalg.cho_factor(ridged, check_finite=False)
-        except np.linalg.LinAlgError:
-            return solve(gram, moments, width, penalty * 10)
-        return scipy.linalg.cho_solve(factor, moments[:width], check_finite=False).astype(np.float32)
+    def tame(batch: Examples) -> np.ndarray:
+        return 1 / np.maximum(batch.wildness / (5 * usual + 1e-3 * size), 1) ** 2
 
     # A pilot fit stands in for the targets that were not observed, and weighing each row by the inverse
     # of its error there turns least squares into nearly least absolute error, which shrugs off outliers.
-    share = observed.mean(1)
-    tame = 1 / np.maximum(wildness / (5 * typical(wildness) + 1e-3 * size), 1) ** 2
-    pilot = x[:, : window + 1] @ solve(*equations(share**4 * tame, window + 1), window + 1, PILOT_PENALTY)
-    y = np.where(observed, y, pilot)
-    error = np.abs(y - pilot).mean(1) / share if robust else np.ones(len(y))
-    gram, moments = equations(share * tame / np.maximum(error, np.median(error) / 2 + 1e-3 * size), x.shape[1])
+    first = Equations(window)
+    constant = np.full((len(sample.changes), 1), size)
+    first.add(sample.inputs.lags, constant, sample.changes, sample.observed.mean(1) ** 4 * tame(sample))
+    pilot = first.solve(1, PILOT_PENALTY)
 
-    levels = inputs.last[:, 0] + inputs.lags.mean(1)
+    equations, least_error, levels = Equations(window), None, []
+    for batch in itertools.chain([sample], examples):
+        inputs, share = batch.inputs, batch.observed.mean(1)
+        guess = inputs.lags @ pilot[:window] + size * pilot[window]
+        y = np.where(batch.observed, batch.changes, guess)
+        error = np.abs(y - guess).mean(1) / share if robust else np.ones(len(y))
+        least_error = least_error or np.median(error) / 2 + 1e-3 * size
+        weights = share * tame(batch) / np.maximum(error / least_error, 1)
+        equations.add(inputs.lags, (inputs.extras - center) @ basis, y, weights)
+        levels.append(inputs.last[:, 0] + inputs.lags.mean(1))
+
+    seen = float(min(map(np.min, levels))), float(max(map(np.max, levels)))
     for setting in settings:
         count = {"drift": 1, "level": 2}.get(setting.extras, len(center))
-        weights = solve(gram, moments, window + count, setting.penalty)
+        weights = equations.solve(count, setting.penalty)
         extras = basis[:count, :count] @ weights[window:]
         extras[0] -= center[:count] @ extras
-        yield setting, Ridge(weights[:window], extras, (float(levels.min()), float(levels.max())))
+        yield setting, Ridge(weights[:window], extras, seen)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxpso.series.panel import DWARFING, Panel, thin, typical
+from jaxpso.series.panel import DWARFING, Panel, batches, thin, typical
 
 MAX_ROWS = 40_000
-CHUNK = 2**16
+CACHED = 2**16  # numbers in an array that is worked on within the cache
 SPIKE = 200.0  # in scaled units
 
 
@@ -60,18 +60,26 @@ class View:
         rows = thin(rows[panel.observed[rows]], MAX_ROWS)
         pair = np.stack([rows, rows - 1])
         y, previous_y = _log(panel, panel.values[pair], panel.track[pair]) if log else panel.values[pair]
-        x, previous_x = (_regressors(panel, part, harmonics) for part in pair)
         calm = np.abs(y - previous_y) <= DWARFING * typical(np.abs(y - previous_y))
-        y, previous_y, x, previous_x = y[calm], previous_y[calm], x[calm], previous_x[calm]
+        count = 2 * sum(harmonics) + panel.known.shape[1]
+        if calm.sum() < 3:
+            return cls(log, harmonics, np.zeros(count))
+        # The products of a constant, of the regressors and the value, and of the same one row earlier.
+        products = np.zeros((2 * count + 3,) * 2)
+        for part in batches(np.flatnonzero(calm), max(CACHED // len(products), len(products))):
+            x, previous_x = (_regressors(panel, own[part], harmonics) for own in pair)
+            table = np.column_stack([np.ones(len(part)), x, y[part], previous_x, previous_y[part]])
+            products += table.T @ table
+        scatter = products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:]) / products[0, 0]
         # Cochrane and Orcutt's method: a drifting level would pass for an effect in a plain regression.
-        carry, effects = 1.0, np.zeros(x.shape[1])
-        for _ in range(2 if len(y) > 2 else 0):
-            changes = (x - np.float32(carry) * previous_x).astype(np.float64)
-            changes -= changes.mean(0)
-            gram = changes.T @ changes
-            gram += np.diag(np.diag(gram) * 1e-3 + 1e-6)
-            effects = np.linalg.solve(gram, changes.T @ (y - carry * previous_y))
-            covariance = np.cov(y - x @ effects, previous_y - previous_x @ effects)
+        carry = 1.0
+        for _ in range(2):
+            change = np.kron([1, -carry], np.eye(count + 1))
+            gram = change @ scatter @ change.T
+            ridged = gram[:-1, :-1] + np.diag(np.diag(gram)[:-1] * 1e-3 + 1e-6)
+            effects = np.linalg.solve(ridged, gram[:-1, -1])
+            residuals = np.kron(np.eye(2), np.append(-effects, 1))
+            covariance = residuals @ scatter @ residuals.T / products[0, 0]
             carry = np.clip(covariance[0, 1] / (covariance[1, 1] + 1e-12), 0, 1)
         return cls(log, harmonics, effects)
 
@@ -82,7 +90,7 @@ class View:
             effects, count = self.effects.astype(np.float32), 2 * sum(self.harmonics)
             explained = panel.known @ effects[count:]
             if count:
-                chunks = (panel.phases[first : first + CHUNK] for first in range(0, len(panel.phases), CHUNK))
+                chunks = batches(panel.phases, CACHED // count)
                 calendar = xp.concatenate([waves(chunk, self.harmonics) @ effects[:count] for chunk in chunks])
                 explained = explained + calendar[panel.moment]
         values = (_log(panel, panel.values, panel.track) if self.log else panel.values) - explained
@@ -100,15 +108,19 @@ class Seen:
 
     def window(self, origins: np.ndarray, window: int, season: int) -> tuple[np.ndarray, np.ndarray]:
         """Each origin's last value [B, 1], and its window [B, W], latest first, less that value."""
-        xp, last = self.panel.xp, self.values[origins - 1, None]
-        lags = (self.values[self.panel.before(origins, window, season)] - last).astype(np.float32)
+        parts = [self._lags(part, window, season) for part in batches(origins, CACHED // window)]
+        return self.values[origins - 1, None], self.panel.xp.concatenate(parts)
+
+    def _lags(self, origins: np.ndarray, window: int, season: int) -> np.ndarray:
+        xp, values = self.panel.xp, self.values.take(self.panel.before(origins, window, season))
+        lags = (values - values[:, :1]).astype(np.float32)
         sizes = abs(lags)
         if xp is not np or sizes.max() > SPIKE:
             # A lone value this far out is a faulty reading, which any weight would turn into a wild forecast.
             beside = xp.pad(sizes, ((0, 0), (1, 1)))
             lone = (sizes > SPIKE) & (sizes > 10 * xp.maximum(beside[:, :-2], beside[:, 2:]))
             lags = xp.where(lone, xp.roll(lags, 1, 1), lags)
-        return last, lags
+        return lags
 
     def restore(self, forecasts: np.ndarray, origins: np.ndarray) -> np.ndarray:
         """Carry forecasts [..., B, H] out of the view."""
