@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 import jaxpso
+from jaxpso.models.alexnet import HEAD_GAIN
 from jaxpso.search.tuning import Tuning
 from jaxpso.tasks.base import Seeds
 from jaxpso.tasks.supervised.image_learner import WARM_UP
@@ -89,7 +90,7 @@ def speed(name, options):
     tuning = Tuning(task, None, particles=PARTICLES, seed=0, repeats=1, halving=False, device_list=None)
     configs = [tuning.params(position) for position in np.random.default_rng(1).random((SPEED_NETWORKS, 21))]
     job = {"path": str(options.data / "images" / f"{name}_subset.npz"), "configs": configs, "epochs": options.epochs}
-    job |= {"train": task.split.train, "units": task.architecture.units, "warm_up": WARM_UP}
+    job |= {"train": task.split.train, "units": task.architecture.units, "warm_up": WARM_UP, "head_gain": HEAD_GAIN}
     peer = [sys.executable, Path(__file__).with_name("torch_images.py"), json.dumps(job)]
     rows = {"PyTorch, tuned": json.loads(subprocess.check_output(peer))}
     for side in "jaxpso, cold", "jaxpso, warm":

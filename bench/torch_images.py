@@ -13,7 +13,7 @@ from torch import nn
 from torch_loops import DEVICE, on_every_core, sliced
 
 
-def network(config, shape, units, classes):
+def network(config, shape, units, classes, head_gain):
     layers, channels = [], shape[0]
     for layer, pool in enumerate([1, 2, None, None, 3], 1):
         maps = config[f"maps_{layer}"]
@@ -29,7 +29,7 @@ def network(config, shape, units, classes):
         if hasattr(layer, "weight"):
             nn.init.kaiming_normal_(layer.weight)
             nn.init.zeros_(layer.bias)
-    nn.init.normal_(layers[-1].weight, std=0.1 / units**0.5)
+    nn.init.normal_(layers[-1].weight, std=head_gain / units**0.5)
     return nn.Sequential(*layers).to(DEVICE, memory_format=torch.channels_last)
 
 
@@ -54,7 +54,7 @@ def train(job, config):
     """The validation accuracy after the last epoch."""
     torch.manual_seed(0)
     (x, y, mean, spread), cut = images(job["path"]), job["train"]
-    model = network(config, (x.shape[3], *x.shape[1:3]), job["units"], int(y.max()) + 1)
+    model = network(config, (x.shape[3], *x.shape[1:3]), job["units"], int(y.max()) + 1, job["head_gain"])
     optimizer = torch.optim.Adam(model.parameters(), config["learning_rate"], fused=True)
     warm_up = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / job["warm_up"], 1))
 

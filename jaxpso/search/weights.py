@@ -49,4 +49,4 @@ def fit_by_swarm(
 
     space = jax.tree.map(lambda leaf: Float(-bound, bound, shape=leaf.shape), shapes)
     found = minimize(loss, space, key, particles=particles, iterations=iterations, pso=pso, target_value=target_value)
-    return task.estimator(trial, (jax.device_get(found.params), state))
+    return task.estimator(trial, (trial.learner.layers(jax.device_get(found.params)), state))

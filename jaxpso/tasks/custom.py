@@ -46,7 +46,7 @@ class CustomLearner(Learner):
         if self.parts.network:
             return weights
         like = jax.eval_shape(lambda *given: self.layers(self.init(*given)[0]), data, hyper, jax.random.key(0))
-        return resize(self.layers(weights[0]), like), weights[1]
+        return resize(weights[0], like), weights[1]
 
 
 def terms(function: Code, outputs: Any, targets: Any) -> jax.Array:

@@ -1,5 +1,6 @@
 """Rounding shapes up, so that like work shares a compiled program."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,15 +10,18 @@ CHUNKS = (1, 16, 256)  # examples in a call, each with a compiled program of its
 ACTIVATIONS = 2**24  # the most that one pass of a large network on a CPU should hold
 
 
-def chunks(count: int, most: float = CHUNKS[-1]) -> np.ndarray:
-    """The examples [calls, size] of each call to a model, about `most` at a time. The last one fills the last call.
+def in_chunks(model: Callable[[np.ndarray], Any], count: int, most: float = CHUNKS[-1]) -> np.ndarray:
+    """A model's outputs [count, ...], from calls with the indices of about `most` examples. Repeats fill the last.
 
-    >>> chunks(1).shape, chunks(2).shape, chunks(300).shape, chunks(300, most=100).shape
-    ((1, 1), (1, 16), (2, 256), (19, 16))
+    >>> sizes = []
+    >>> in_chunks(lambda places: sizes.append(len(places)) or 2 * places, 20, most=100)[-3:], sizes
+    (array([34, 36, 38]), [16, 16])
     """
     sizes = [size for size in CHUNKS if size <= max(most, CHUNKS[1])]
     size = next((size for size in sizes if count <= size), sizes[-1])
-    return np.minimum(np.arange(count + -count % size), count - 1).reshape(-1, size)
+    calls = np.minimum(np.arange(count + -count % size), count - 1).reshape(-1, size)
+    # Each call is fetched before the next: thousands that wait their turn hold a gigabyte between them.
+    return np.concatenate([np.array(model(places)) for places in calls])[:count]
 
 
 def bucketed(array: np.ndarray, least: int = 0) -> np.ndarray:

@@ -112,11 +112,13 @@ def test_one_vmap_over_the_swarm_trains_as_exact_networks_do():
 
 
 def test_augmentation_shifts_and_mirrors_and_nothing_else():
-    image = np.arange(16 * 8, dtype=np.float32).reshape(16, 8, 1)
+    image = np.arange(16 * 8, dtype=np.uint8).reshape(16, 8, 1)
     seen = augmented(np.tile(image, (600, 1, 1, 1)), np.arange(600, dtype=np.uint32), ("crop", "flip"))
     padded = np.pad(image, ((2, 2), (1, 1), (0, 0)), "edge")
     crops = [padded[row:, column:][:16, :8] for row in range(5) for column in range(3)]
-    assert {one.tobytes() for one in np.asarray(seen)} == {one[:, ::way].tobytes() for one in crops for way in (1, -1)}
+    assert {tuple(one.ravel()) for one in np.asarray(seen)} == {
+        tuple(one[:, ::way].ravel()) for one in crops for way in (1, -1)
+    }
 
 
 def test_an_own_model_gets_standardised_images():

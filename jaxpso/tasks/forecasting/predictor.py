@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpso.series.linear import Linear
-from jaxpso.series.panel import Panel
+from jaxpso.series.panel import Panel, batches
 from jaxpso.tasks.forecasting import examples
 from jaxpso.tasks.forecasting.examples import Describer
 from jaxpso.tasks.forecasting.learner import Data, ForecastLearner
 from jaxpso.training import Trial
 from jaxpso.training.plan import Plan
-from jaxpso.training.shapes import bucketed, chunks
+from jaxpso.training.shapes import bucketed, in_chunks
 
 LEAST_ROWS = 1024  # to which a history is padded, so that all usual windows share a program
 SHARED_MULTIPLY_ADDS = 2**21
@@ -50,13 +50,13 @@ class Members:
             return jax.vmap(lambda hyper, weights: _forecast(self.learner, hyper, weights, data))(
                 self.hyper, self.weights
             )
-        rows, calls = jax.device_put([bucketed(array, LEAST_ROWS) for array in data[:2]]), chunks(len(data.places))
-        forecasts = np.empty((len(self._placed), *calls.shape, self.learner.horizon), np.float32)
-        # One chunk at a time: thousands that wait their turn hold a gigabyte between them.
-        for index, places in enumerate(calls):
+        rows = jax.device_put([bucketed(array, LEAST_ROWS) for array in data[:2]])
+
+        def forecasts(places: np.ndarray) -> np.ndarray:
             chunk = Data(*rows, *(table[places] for table in data[2:]))
-            forecasts[:, index] = [_forecast(self.learner, *member, chunk) for member in self._placed]
-        return forecasts.reshape(len(forecasts), calls.size, -1)[:, : len(data.places)]
+            return np.stack([_forecast(self.learner, *member, chunk) for member in self._placed], 1)
+
+        return in_chunks(forecasts, len(data.places)).swapaxes(0, 1)
 
     @functools.cached_property
     def _placed(self) -> list[Any]:
@@ -108,8 +108,8 @@ class Predictor:
     def facts(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
         if not self.linear:
             return np.zeros((len(origins), 0), np.float32)
-        parts = (slice(first, first + DESCRIBED) for first in range(0, len(origins), DESCRIBED))
-        return panel.xp.concatenate([self.describer.facts(panel, origins[part], base[part]) for part in parts])
+        parts = zip(batches(origins, DESCRIBED), batches(base, DESCRIBED), strict=True)
+        return panel.xp.concatenate([self.describer.facts(panel, *part) for part in parts])
 
     def corrections(self, panel: Panel, origins: np.ndarray, base: np.ndarray) -> np.ndarray:
         """What each member [members, B, H] would add to `base`."""

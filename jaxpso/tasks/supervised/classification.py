@@ -81,6 +81,10 @@ class Classification(Supervised):
         return IMAGE_PATIENCE if self.architecture else super().final_patience
 
     @property
+    def costly(self) -> tuple[str, ...]:
+        return super().costly + (("width",) if self.architecture else ())
+
+    @property
     def start(self) -> list[Params]:
         """Few networks drawn at random are as good as the standard one."""
         return [self.untuned] if self.architecture else []

@@ -13,7 +13,7 @@ from jaxpso import exporting, storage
 from jaxpso.tasks.supervised.inputs import Inputs
 from jaxpso.tasks.supervised.learner import SupervisedLearner
 from jaxpso.tasks.supervised.pixels import Pixels, stretched
-from jaxpso.training.shapes import ACTIVATIONS, chunks
+from jaxpso.training.shapes import ACTIVATIONS, in_chunks
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -64,11 +64,11 @@ class Estimator:
 
     def outputs(self, encoded: np.ndarray) -> np.ndarray:
         """Logits, or targets in the data's units, for inputs that are already encoded."""
-        weights, calls = jax.device_put(self.weights), chunks(len(encoded), ACTIVATIONS / self.learner.activations())
-        outputs = np.empty((*calls.shape, self.learner.outputs))
-        for index, places in enumerate(calls):
-            outputs[index] = _forward(self.learner, weights, self.hyper, encoded[places])
-        return outputs.reshape(-1, self.learner.outputs)[: len(encoded)] * self.scale + self.center
+        if not len(encoded):
+            return np.empty((0, self.learner.outputs))
+        forward = functools.partial(_forward, self.learner, *jax.device_put((self.weights, self.hyper)))
+        most = ACTIVATIONS / self.learner.activations()
+        return in_chunks(lambda places: forward(encoded[places]), len(encoded), most) * self.scale + self.center
 
     def export(self, path: storage.PathLike | None = None, *, dtype: Any = "float32") -> "jax.export.Exported":
         """A program that JAX runs without jaxpso, from raw examples to targets or to each class's probability.

@@ -11,16 +11,7 @@ import pandas as pd
 
 from jaxpso.series import splits
 from jaxpso.space import Int
-from jaxpso.tasks.base import (
-    CONVOLUTION,
-    NO_WINNER,
-    UNFINISHED,
-    Conclusion,
-    Defaults,
-    Params,
-    Seeds,
-    Task,
-)
+from jaxpso.tasks.base import CONVOLUTION, NO_WINNER, UNFINISHED, Conclusion, Defaults, Params, Seeds, Task
 from jaxpso.tasks.custom import Custom, terms
 from jaxpso.tasks.supervised.inputs import Inputs, gathered
 from jaxpso.tasks.supervised.learner import Data, SupervisedLearner
