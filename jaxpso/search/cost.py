@@ -37,7 +37,7 @@ def notice(tuning: "Tuning", iterations: int) -> str | None:
     span = f"{minutes / 60:,.0f} hours" if minutes > 120 else f"{max(minutes, 2):.0f} minutes"
     return (
         f"The search will take up to about {span}, and the final training more. To shorten it, set timeout, or lower "
-        f"iterations or epochs{' or width' * ('maps_1' in tuning.task.untuned)}."
+        f"{' or '.join(['iterations', *tuning.task.costly])}."
     )
 
 

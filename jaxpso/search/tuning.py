@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxpso import checks, hashing
+from jaxpso.pso import PSO
 from jaxpso.search import budget, cost, fingerprint, saved
 from jaxpso.search.loop import FINALISTS
 from jaxpso.search.problem import Problem, Scores
@@ -61,6 +62,8 @@ class Tuning(Problem):
         halving: Drop the worse half of the particles after a quarter of the epochs, and again after half.
     """
 
+    pso = PSO.for_tasks()
+
     def __init__(
         self,
         task: Task,
@@ -73,13 +76,8 @@ class Tuning(Problem):
         device_list: Any,
     ) -> None:
         self.task, self.space, self.particles = task, task_space(task, space), particles
-        self.seed, self.repeats, self.halving, self.devices = (
-            seed,
-            repeats,
-            halving,
-            devices.resolve(device_list),
-        )
-        self.pso, self.metric, self.maximize, self.notes = task.pso, task.metric, task.maximize, task.notes
+        self.seed, self.repeats, self.halving, self.devices = seed, repeats, halving, devices.resolve(device_list)
+        self.metric, self.maximize, self.notes = task.metric, task.maximize, task.notes
         self._halt: Callable[[], bool] = lambda: False
 
     @functools.cached_property
@@ -123,14 +121,14 @@ class Tuning(Problem):
         return self.particles * self.repeats * iterations + beside
 
     def start(self) -> list[Any]:
-        def holds(name: str, value: Any) -> bool:
-            try:
-                self.space.encode({name: value})
-            except ValueError:
-                return False
-            return True
+        return [{name: one for name, one in params.items() if self._holds(name, one)} for params in self.task.start]
 
-        return [{name: one for name, one in params.items() if holds(name, one)} for params in self.task.start]
+    def _holds(self, name: str, value: Any) -> bool:
+        try:
+            self.space.encode({name: value})
+        except ValueError:
+            return False
+        return is_dimension(self.space.tree[name]) or self.space.tree[name] == value
 
     def notice(self, iterations: int) -> str | None:
         return cost.notice(self, iterations)
@@ -183,7 +181,11 @@ class Tuning(Problem):
 
     def conclude(self, ranked: np.ndarray) -> Conclusion:
         configs = [self.params(position) for position in ranked[:RANKED]]
-        return self.task.conclude(self.runner, configs, self.task.baseline(configs[0]), self.seed)
+        baseline, default = self.task.baseline(configs[0]), self.task.space
+        # Short trials favour what learns fast, so the untuned model is a finalist too, if the user's space allows it.
+        if all(self.space.tree[name] == default[name] or self._holds(name, baseline[name]) for name in default):
+            configs.insert(1, baseline)
+        return self.task.conclude(self.runner, configs, baseline, self.seed)
 
     def _train(
         self, positions: np.ndarray, seeds: Sequence[Sequence[Seeds]], *, halving: bool = False, first: bool = False

@@ -11,7 +11,6 @@ import pandas as pd
 
 from jaxpso import checks, hashing
 from jaxpso.models.own import REQUIRED, is_traced
-from jaxpso.pso import PSO
 from jaxpso.space import Choice, Float, Int
 from jaxpso.tasks.custom import Custom, Parts, mean_term
 from jaxpso.training import Outcome, Runner, Trial
@@ -22,7 +21,7 @@ Defaults = dict[str, tuple[Any, Any]]  # each name's range in the search, and it
 
 MAX_EPOCHS = 100_000
 AUTO_EPOCHS = 24  # "the end", when the search chooses its own epochs
-FINAL_PATIENCE = 5
+FINAL_EPOCHS, FINAL_PATIENCE = 100, 5
 NO_WINNER = "The network diverged in its final training. Lower learning_rate."
 UNFINISHED = "Training on every row did not finish, so the networks know only the training rows."
 
@@ -107,8 +106,7 @@ class Task(abc.ABC):
         self.epoch_rule = checks.one_of("epochs", epochs, ("auto", "volatility")) if isinstance(epochs, str) else None
         self.epochs = AUTO_EPOCHS if self.epoch_rule else checks.whole("epochs", epochs, 1, MAX_EPOCHS)
         self.patience = 0 if patience is None else checks.whole("patience", patience, 1, MAX_EPOCHS)
-        self.final_given = final_epochs is not None
-        self.final_epochs = checks.whole("final_epochs", final_epochs if self.final_given else 100, 1, MAX_EPOCHS)
+        self.final_epochs = None if final_epochs is None else checks.whole("final_epochs", final_epochs, 1, MAX_EPOCHS)
         if custom.metric:
             name = getattr(metric, "__name__", "")
             self.metric, self.maximize = name.lower() if name.isidentifier() else "metric", bool(maximize)
@@ -155,14 +153,14 @@ class Task(abc.ABC):
         return self.custom.static
 
     @property
-    def pso(self) -> PSO:
-        """The swarm that suits this task."""
-        return PSO.for_tasks()
-
-    @property
     def final_patience(self) -> int:
         """The fewest epochs without gain that end a final training."""
         return FINAL_PATIENCE
+
+    @property
+    def costly(self) -> tuple[str, ...]:
+        """The options to lower for a shorter search."""
+        return ("epochs",)
 
     @property
     def start(self) -> list[Params]:
@@ -208,8 +206,8 @@ class Task(abc.ABC):
 
     def in_full(self, trial: Trial) -> Trial:
         """A trial as the finalists are trained: for many epochs, with early stopping."""
-        lane = trial.lane._replace(epochs=self.final_epochs, patience=max(self.patience, self.final_patience))
-        return trial._replace(lane=lane)
+        epochs, patience = self.final_epochs or FINAL_EPOCHS, max(self.patience, self.final_patience)
+        return trial._replace(lane=trial.lane._replace(epochs=epochs, patience=patience))
 
     def curves(self, outcomes: Mapping[str, Outcome]) -> pd.DataFrame:
         """The learning curves of named trials whose states were kept."""

@@ -68,13 +68,17 @@ class Plan:
             trainers.append(trainer if tiled else dataclasses.replace(trainer, valid_batch=512, unroll=1))
         if not tiled:
             return cls(tuple(trainers), tiled)
-        widest_only, exact = cls(tuple(trainers), tiled), cls(tuple(trainers), tiled, exact=True)
-        padding = [seconds(widest_only.assign(trial), trial) - seconds(exact.assign(trial), trial) for trial in sample]
-        if np.median(padding) > 2 * COMPILE:
-            return exact
+        widest_only = cls(tuple(trainers), tiled)
+        if np.median([widest_only._padding(trial) for trial in sample]) > 2 * COMPILE:
+            return dataclasses.replace(widest_only, exact=True)
         for widest_trainer, trials in zip(widest_only.trainers, families.values(), strict=True):
             trainers += _specialise(widest_trainer, trials, count / len(sample))
         return cls(tuple(trainers), tiled)
+
+    def extended(self, trials: Sequence[Trial]) -> "Plan":
+        """The plan with its own envelope for each trial whose padding would cost more than compiling."""
+        own = [_exact(trial) for trial in trials if self.tiled and self._padding(trial) > 2 * COMPILE]
+        return dataclasses.replace(self, trainers=(*self.trainers, *own))
 
     def assign(self, trial: Trial) -> Trainer:
         """The cheapest envelope that holds a trial."""
@@ -98,6 +102,10 @@ class Plan:
         each = learner.cost()[1] * BYTES_PER_WEIGHT + 4 * learner.activations() * trainer.valid_batch
         parts = math.ceil(lanes / max(memory // each, 1))
         return math.ceil(lanes / parts)
+
+    def _padding(self, trial: Trial) -> float:
+        """The seconds that a trial would save in its own envelope."""
+        return seconds(self.assign(trial), trial) - seconds(_exact(trial), trial)
 
 
 def _micro_batch(batch_size: int) -> int:

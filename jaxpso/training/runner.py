@@ -93,13 +93,14 @@ class Runner:
         *,
         keep: bool = False,
         resume: Sequence[Outcome] | None = None,
+        afresh: bool = False,
         essential: int = 0,
     ) -> list[Outcome]:
         """Train every trial to its end, or until `should_stop`.
 
         `keep` returns the states, and `resume` goes on from kept ones; without them, training starts again and
-        comes to the same. The first `essential` trials do not stop before they have a score. Each process trains
-        its share, and gets every outcome.
+        comes to the same. `afresh` takes only their best weights, as the start of a new training. The first
+        `essential` trials do not stop before they have a score. Each process trains its share, and gets every outcome.
         """
         earlier, trainers = list(resume or [Outcome()] * len(trials)), list(map(self.plan.assign, trials))
         costs = list(map(seconds, trainers, trials))
@@ -115,8 +116,9 @@ class Runner:
                     width = min(width, self._widest.get(trainer, width))
                     part = members[: width * len(self.devices)]
                     states = [earlier[i].state for i in part] if earlier[part[0]].state else None
+                    lanes = [trials[i].lane for i in part]
                     try:
-                        ended = self._run(trainer, width, [trials[i].lane for i in part], states, keep, stopping)
+                        ended = self._run(trainer, width, lanes, states, stopping, keep=keep, afresh=afresh)
                     except Exception as error:
                         self._widest[trainer] = placing.halved(width, error)
                         continue
@@ -158,8 +160,10 @@ class Runner:
         width: int,
         members: list[Lane],
         states: list[State] | None,
-        keep: bool,
         stopping: Callable[[bool], bool],
+        *,
+        keep: bool,
+        afresh: bool,
     ) -> list[Outcome]:
         if stopping(False):
             return []
@@ -175,6 +179,8 @@ class Runner:
         lanes = jax.tree.map(deal, *(lane.as_arrays() for lane in padded))
         program = placing.program(trainer, self.devices, self.data, lanes)
         state = jax.tree.map(deal, *states, *states[:1] * idle) if states else program.start(self.data, lanes)
+        if afresh:
+            state = program.start(self.data, lanes).holding(*state.kept)
         steps = self._steps(trainer, members[0])
         while True:
             began = time.monotonic()

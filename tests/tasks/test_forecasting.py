@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import jaxpso
 from jaxpso import Forecasting
+from jaxpso.search.tuning import Tuning
 from jaxpso.series.histories import Histories
 from jaxpso.tasks.base import Seeds
 from jaxpso.tasks.forecasting.conclusion import _full_trial
@@ -62,6 +63,23 @@ def test_networks_earn_their_place_on_a_nonlinear_series():
     assert found.scores.loc["tuned", "mae"] < 0.3 * found.scores.loc["linear", "mae"]
     assert "corrected by" in str(found)
     assert found.model.predict(series[:-1])[0] == pytest.approx(series[-1], abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("space", "allowed"),
+    [
+        ({}, True),
+        ({"filters": jaxpso.Int(32, 64), "dropout": 0.1}, True),
+        ({"filters": jaxpso.Int(16, 32)}, False),
+        ({"blocks": 2}, False),
+    ],
+)
+def test_the_untuned_network_is_a_finalist_only_if_the_space_allows_it(space, allowed, monkeypatch):
+    task = Forecasting(WAVE, horizon=3)
+    monkeypatch.setattr(task, "conclude", lambda runner, ranked, baseline, seed: baseline in ranked)
+    tuning = Tuning(task, space, particles=2, seed=0, repeats=1, halving=False, device_list=None)
+    assert tuning.conclude(np.full((1, tuning.space.size), 0.9)) == allowed
+    assert tuning.pso == jaxpso.PSO.for_tasks()
 
 
 def test_a_few_dozen_rows_get_the_linear_model_and_the_result_says_so():

@@ -77,6 +77,14 @@ def test_kept_states_resume_in_another_company(tiled):
     assert resumed[0].score == 1.5
 
 
+@pytest.mark.parametrize("tiled", [True, False])
+def test_a_new_training_starts_from_the_best_weights_of_one_that_stopped_early(tiled):
+    runner = Runner(BEST, [trial(1.0)], count=1, tiled=tiled)
+    stopped = runner.train([trial(1.0)], keep=True)  # at 5, two epochs past its best
+    (again,) = runner.train([trial(0.25, epochs=2, patience=0)], keep=True, resume=stopped, afresh=True)
+    assert (again.epochs, again.weights[0]) == (2, 3.5)
+
+
 def test_a_runner_that_is_told_to_stop_leaves_a_trial_unfinished():
     endless = [trial(1e-9, epochs=10**5, patience=0, examples=10**6)]
     runner = Runner(BEST, endless, count=1)
@@ -96,6 +104,13 @@ def test_a_plan_specialises_only_where_that_repays_a_compilation():
         100,
         200,
     ]
+
+
+def test_only_a_long_trial_on_a_cpu_is_given_its_own_envelope():
+    short, long = trial(1.0, size=20, examples=1000), trial(1.0, size=10, examples=10**6)
+    for tiled, sizes in (True, [100, 10]), (False, [100, 100]):
+        plan = Plan.make([trial(1.0, size=100)], count=1, tiled=tiled).extended([short, long])
+        assert [plan.assign(one).learner.sizes[0] for one in (short, long)] == sizes
 
 
 FULL = jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9 bytes.")

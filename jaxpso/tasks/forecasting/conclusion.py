@@ -3,10 +3,11 @@
 1. The finalists and the untuned network are trained in full on the training rows.
 2. The validation rows say how much of each finalist's correction to take.
 3. That model and the baselines are scored on the test rows.
-4. The same model is made again from every row.
+4. The linear mix is made again from every row, and the networks train on from where they stood.
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 FINAL_EXAMPLES = 32_768  # in an epoch; each epoch draws afresh from every row
 FINAL_TOTAL = 2**20  # examples in all epochs, unless final_epochs is given
+REFIT_TOTAL = 2**18  # the most further examples, from every row
 FINAL_VALIDATION = 4096
 SCORED_TERMS = 2**23
 NETWORK_EXAMPLES = 100  # with fewer, a network can only learn noise
@@ -51,13 +53,14 @@ def conclude(
     task: "Forecasting", runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int
 ) -> Conclusion:
     dataset, panel, parts = task.dataset, task.dataset.panel, task.stage.parts
-    finalists = _different(ranked, 1 if task.plain or _too_short(task) else task.ensemble)
-    configs = {f"finalist {place + 1}" if place else "tuned": params for place, params in enumerate(finalists)}
-    configs |= {"untuned": baseline} if baseline else {}
+    winner, *others = _different(ranked, 1 if task.plain or _too_short(task) else task.ensemble)
+    finalists = {"tuned": winner}
+    finalists |= {"untuned" if one is baseline else f"finalist {place}": one for place, one in enumerate(others, 2)}
+    configs = finalists | ({"untuned": baseline} if baseline else {})
     trained = dict(zip(configs, _train(task, runner, list(configs.values()), seed), strict=True))
     curves = task.curves({name: folds[-1].outcome for name, folds in trained.items()})
     usable = {name: folds for name, folds in trained.items() if all(np.isfinite(one.outcome.score) for one in folds)}
-    untuned, networks = usable.pop("untuned", []), list(usable.values())
+    untuned, networks = usable.get("untuned", []), [usable[name] for name in finalists if name in usable]
     if task.plain and not networks:
         raise ValueError(NO_WINNER)
 
@@ -159,7 +162,7 @@ def _different(ranked: Sequence[Params], count: int) -> list[Params]:
 def _full_trial(task: "Forecasting", params: Params, seeds: Seeds, part: Part) -> Trial:
     learner, lane = task.in_full(task.trial(params, seeds, part))
     size = min(lane.epoch_size, FINAL_EXAMPLES)
-    epochs = lane.epochs if task.final_given else min(lane.epochs, FINAL_TOTAL // size)
+    epochs = task.final_epochs or min(lane.epochs, FINAL_TOTAL // size)
     lane = lane._replace(epoch_size=size, epochs=epochs, valid_count=min(lane.valid_count, FINAL_VALIDATION))
     return Trial(learner, lane)
 
@@ -169,6 +172,8 @@ def _train(task: "Forecasting", runner: Runner, configs: Sequence[Params], seed:
     parts = task.stage.parts
     jobs = [(params, Seeds.of(seed, index), part) for index, params in enumerate(configs) for part in parts]
     trials = [_full_trial(task, *job) for job in jobs]
+    # On fewer rows they stop too soon to repay a compilation.
+    runner.plan = runner.plan.extended([trial for trial in trials if trial.lane.epoch_size == FINAL_EXAMPLES])
     ended = zip(jobs, trials, runner.train(trials, keep=True, essential=len(parts) * task.plain), strict=True)
     networks = [Network(params, seeds, trial, outcome) for (params, seeds, _), trial, outcome in ended]
     return [networks[first : first + len(parts)] for first in range(0, len(networks), len(parts))]
@@ -231,9 +236,10 @@ def _refit(
         trials = []
         for network in chosen:
             learner, lane = _full_trial(task, network.params, network.seeds, stage.parts[0])
-            trials.append(Trial(learner, lane._replace(epochs=network.outcome.kept_epoch, patience=0)))
+            epochs = min(math.ceil(network.outcome.kept_epoch / 2), REFIT_TOTAL // lane.epoch_size)
+            trials.append(Trial(learner, lane._replace(epochs=epochs, patience=0)))
         runner.use(stage.data)
-        outcomes = runner.train(trials, keep=True)
+        outcomes = runner.train(trials, keep=True, resume=[network.outcome for network in chosen], afresh=True)
         if all(outcome.sound for outcome in outcomes):
             chosen = [dataclasses.replace(n, outcome=o) for n, o in zip(chosen, outcomes, strict=True)]
         else:
