@@ -128,7 +128,7 @@ class Tuning(Problem):
             self.space.encode({name: value})
         except ValueError:
             return False
-        return is_dimension(self.space.tree[name]) or self.space.tree[name] == value
+        return is_dimension(self.space.tree[name]) or np.array_equal(self.space.tree[name], value)
 
     def notice(self, iterations: int) -> str | None:
         return cost.notice(self, iterations)
@@ -182,10 +182,9 @@ class Tuning(Problem):
     def conclude(self, ranked: np.ndarray) -> Conclusion:
         configs = [self.params(position) for position in ranked[:RANKED]]
         baseline, default = self.task.baseline(configs[0]), self.task.space
-        # Short trials favour what learns fast, so the untuned model is a finalist too, if the user's space allows it.
-        if all(self.space.tree[name] == default[name] or self._holds(name, baseline[name]) for name in default):
-            configs.insert(1, baseline)
-        return self.task.conclude(self.runner, configs, baseline, self.seed)
+        overridden = [name for name, one in self.space.tree.items() if name not in default or one is not default[name]]
+        eligible = all(self._holds(name, baseline[name]) for name in overridden)
+        return self.task.conclude(self.runner, configs, baseline, self.seed, eligible=eligible)
 
     def _train(
         self, positions: np.ndarray, seeds: Sequence[Sequence[Seeds]], *, halving: bool = False, first: bool = False

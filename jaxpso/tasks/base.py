@@ -231,8 +231,13 @@ class Task(abc.ABC):
         """The trainer's score in the metric's own terms."""
 
     @abc.abstractmethod
-    def conclude(self, runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int) -> Conclusion:
-        """Train the best parameters in full and score them beside any `baseline`. `ranked` has the winner first."""
+    def conclude(
+        self, runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int, *, eligible: bool = False
+    ) -> Conclusion:
+        """Train the best parameters in full and score them beside any `baseline`. `ranked` has the winner first.
+
+        An `eligible` baseline lies within what the user asked for, and so may join an ensemble.
+        """
 
 
 def _plain(value: Any) -> Any:

@@ -48,6 +48,13 @@ class Outcome:
         """Whether a trial whose state was kept ran to its end, with finite weights."""
         return self.finished and all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.weights))
 
+    def rewound(self) -> "Outcome":
+        """An unfinished trial that resumes from this one's kept epoch, with the optimiser's last state."""
+        weights, record, (params, state) = self.state
+        weights = weights._replace(params=params, average=None if weights.average is None else params, state=state)
+        record = record._replace(epoch=record.kept_epoch, stopped=np.False_)
+        return Outcome(state=State(weights, record, self.state.kept))
+
 
 class Runner:
     """Trains trials on one set of data.
@@ -83,6 +90,10 @@ class Runner:
         """Train on other data from now on. Data of the same shapes reuses the programs."""
         self.data = placing.replicate(data, self.devices)
 
+    def specialise(self, trials: Sequence[Trial]) -> None:
+        """Give these trials, and any like them from now on, envelopes of their own where that repays compiling."""
+        self.plan = self.plan.extended(trials)
+
     def can_keep(self, trials: Sequence[Trial]) -> bool:
         """Whether the states of these trials are few enough to hold on the host."""
         return sum(self.plan.assign(trial).learner.cost()[1] for trial in trials) * BYTES_PER_WEIGHT < KEPT_BYTES
@@ -93,14 +104,13 @@ class Runner:
         *,
         keep: bool = False,
         resume: Sequence[Outcome] | None = None,
-        afresh: bool = False,
         essential: int = 0,
     ) -> list[Outcome]:
         """Train every trial to its end, or until `should_stop`.
 
         `keep` returns the states, and `resume` goes on from kept ones; without them, training starts again and
-        comes to the same. `afresh` takes only their best weights, as the start of a new training. The first
-        `essential` trials do not stop before they have a score. Each process trains its share, and gets every outcome.
+        comes to the same. The first `essential` trials do not stop before they have a score. Each process trains
+        its share, and gets every outcome.
         """
         earlier, trainers = list(resume or [Outcome()] * len(trials)), list(map(self.plan.assign, trials))
         costs = list(map(seconds, trainers, trials))
@@ -116,9 +126,8 @@ class Runner:
                     width = min(width, self._widest.get(trainer, width))
                     part = members[: width * len(self.devices)]
                     states = [earlier[i].state for i in part] if earlier[part[0]].state else None
-                    lanes = [trials[i].lane for i in part]
                     try:
-                        ended = self._run(trainer, width, lanes, states, stopping, keep=keep, afresh=afresh)
+                        ended = self._run(trainer, width, [trials[i].lane for i in part], states, keep, stopping)
                     except Exception as error:
                         self._widest[trainer] = placing.halved(width, error)
                         continue
@@ -160,10 +169,8 @@ class Runner:
         width: int,
         members: list[Lane],
         states: list[State] | None,
-        stopping: Callable[[bool], bool],
-        *,
         keep: bool,
-        afresh: bool,
+        stopping: Callable[[bool], bool],
     ) -> list[Outcome]:
         if stopping(False):
             return []
@@ -179,8 +186,6 @@ class Runner:
         lanes = jax.tree.map(deal, *(lane.as_arrays() for lane in padded))
         program = placing.program(trainer, self.devices, self.data, lanes)
         state = jax.tree.map(deal, *states, *states[:1] * idle) if states else program.start(self.data, lanes)
-        if afresh:
-            state = program.start(self.data, lanes).holding(*state.kept)
         steps = self._steps(trainer, members[0])
         while True:
             began = time.monotonic()

@@ -47,11 +47,6 @@ class State(NamedTuple):
     record: Record
     kept: tuple[Any, Any]  # the best epoch's parameters and state
 
-    def holding(self, params: Any, state: Any) -> "State":
-        """A state before any training, with these weights in place of its first ones."""
-        average = None if self.weights.average is None else params
-        return State(self.weights._replace(params=params, average=average, state=state), self.record, (params, state))
-
 
 def active(lanes: Lane, record: Record) -> Any:
     """Which lanes have training left."""

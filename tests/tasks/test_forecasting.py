@@ -3,6 +3,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -55,10 +56,15 @@ def test_the_model_has_learned_from_the_latest_rows():
     np.testing.assert_allclose(found.model.predict(), series[1000:], atol=1.5)
 
 
-def test_networks_earn_their_place_on_a_nonlinear_series():
+def chaos():
     series = [0.3]
     for noise in np.random.default_rng(0).normal(0, 0.001, 2000):
         series.append(np.clip(3.9 * series[-1] * (1 - series[-1]) + noise, 0.01, 0.99))
+    return series
+
+
+def test_networks_earn_their_place_on_a_nonlinear_series():
+    series = chaos()
     found = search(series, horizon=1, window=4, particles=4, final_epochs=20)
     assert found.scores.loc["tuned", "mae"] < 0.3 * found.scores.loc["linear", "mae"]
     assert "corrected by" in str(found)
@@ -69,17 +75,29 @@ def test_networks_earn_their_place_on_a_nonlinear_series():
     ("space", "allowed"),
     [
         ({}, True),
-        ({"filters": jaxpso.Int(32, 64), "dropout": 0.1}, True),
+        ({"filters": jaxpso.Int(32, 64), "dropout": 0.1, "b1": 0.9}, True),
         ({"filters": jaxpso.Int(16, 32)}, False),
         ({"blocks": 2}, False),
+        ({"b1": 0.5}, False),
     ],
 )
-def test_the_untuned_network_is_a_finalist_only_if_the_space_allows_it(space, allowed, monkeypatch):
-    task = Forecasting(WAVE, horizon=3)
-    monkeypatch.setattr(task, "conclude", lambda runner, ranked, baseline, seed: baseline in ranked)
+def test_the_untuned_network_is_eligible_only_if_the_space_allows_it(space, allowed, monkeypatch):
+    task = Forecasting(WAVE, window=12, optimizer=optax.adam)
+    monkeypatch.setattr(task, "conclude", lambda *given, eligible: eligible)
     tuning = Tuning(task, space, particles=2, seed=0, repeats=1, halving=False, device_list=None)
     assert tuning.conclude(np.full((1, tuning.space.size), 0.9)) == allowed
     assert tuning.pso == jaxpso.PSO.for_tasks()
+
+
+def test_an_eligible_untuned_network_makes_up_for_a_winner_that_learns_nothing():
+    task = Forecasting(chaos(), window=12, final_epochs=10)
+    winner = task.complete({"learning_rate": 0})
+    runner = Runner(task.data(), task.trials(winner, Seeds.of(0)), count=2)
+    joined, alone = (
+        task.conclude(runner, [winner], task.untuned, 0, eligible=one).scores["mae"] for one in (True, False)
+    )
+    assert alone["tuned"] == alone["linear"]
+    assert joined["tuned"] < 1.1 * joined["untuned"] < 0.8 * joined["linear"]
 
 
 def test_a_few_dozen_rows_get_the_linear_model_and_the_result_says_so():

@@ -46,6 +46,7 @@ def test_a_warm_model_compiles_nothing_for_a_history_of_another_length(plain, co
         (np.vstack([[np.inf, 0], VALUES]), "is inf in row 0"),
         (VALUES[:, 0], "which this data lacks"),
         (np.zeros((2, 20, 5)), r"A batch holds numbers \[histories, rows, columns\]"),
+        (np.zeros((0, 20, 2)), "holds no histories"),
         (np.full((2, 20, 2), np.nan), "Series 0 has no value"),
     ],
 )

@@ -78,11 +78,13 @@ def test_kept_states_resume_in_another_company(tiled):
 
 
 @pytest.mark.parametrize("tiled", [True, False])
-def test_a_new_training_starts_from_the_best_weights_of_one_that_stopped_early(tiled):
+def test_a_trial_that_stopped_early_goes_on_from_its_best_epoch(tiled):
     runner = Runner(BEST, [trial(1.0)], count=1, tiled=tiled)
-    stopped = runner.train([trial(1.0)], keep=True)  # at 5, two epochs past its best
-    (again,) = runner.train([trial(0.25, epochs=2, patience=0)], keep=True, resume=stopped, afresh=True)
-    assert (again.epochs, again.weights[0]) == (2, 3.5)
+    rewound = runner.train([trial(1.0)], keep=True)[0].rewound()  # from a weight of 5, two epochs past its best
+    (again,) = runner.train([trial(0.25, epochs=5, patience=0)], keep=True, resume=[rewound])
+    assert (again.epochs, again.weights[0]) == (5, 3.5)
+    runner.should_stop = lambda: True
+    assert not runner.train([trial(0.25, epochs=5)], keep=True, resume=[rewound])[0].sound
 
 
 def test_a_runner_that_is_told_to_stop_leaves_a_trial_unfinished():

@@ -26,17 +26,17 @@ class Equations:
         self.moments += (x.T @ (targets * root)).astype(np.float64)
         self.rows += len(x)
 
-    def solve(self, extras: int, penalty: float) -> np.ndarray:
-        """The coefficients [W + extras, H], for a `penalty` in rows' worth of evidence."""
-        window, width, diagonal = self.window, self.window + extras, np.diag(self.gram)
+    def solve(self, count: int, penalty: float) -> np.ndarray:
+        """The coefficients [W + count, H] of the lags and the first `count` extras. `penalty` counts in rows."""
+        window, width, diagonal = self.window, self.window + count, np.diag(self.gram)
         unit = diagonal[: window + 1].sum() / (window * self.rows)
         # The further back a lag, the less it is expected to matter.
-        doubt = np.append(np.arange(1, window + 1) / ((window + 1) / 2), np.ones(extras))
+        doubt = np.append(np.arange(1, window + 1) / ((window + 1) / 2), np.ones(count))
         ridged = self.gram[:width, :width].copy()
         # The second term covers the rounding in a float32 Gram matrix.
         ridged.flat[:: width + 1] += penalty * unit * doubt + 1e-5 * diagonal[:width] + 1e-18
         try:
             factor = scipy.linalg.cho_factor(ridged.T, lower=True, overwrite_a=True, check_finite=False)
         except np.linalg.LinAlgError:
-            return self.solve(extras, penalty * 10)
+            return self.solve(count, penalty * 10)
         return scipy.linalg.cho_solve(factor, self.moments[:width], check_finite=False).astype(np.float32)

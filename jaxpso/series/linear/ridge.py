@@ -171,10 +171,10 @@ def _fit_window(
         equations.add(inputs.lags, (inputs.extras - center) @ basis, y, weights)
         levels.append(inputs.last[:, 0] + inputs.lags.mean(1))
 
-    seen = float(min(map(np.min, levels))), float(max(map(np.max, levels)))
+    bounds = float(min(map(np.min, levels))), float(max(map(np.max, levels)))
     for setting in settings:
         count = {"drift": 1, "level": 2}.get(setting.extras, len(center))
         weights = equations.solve(count, setting.penalty)
         extras = basis[:count, :count] @ weights[window:]
         extras[0] -= center[:count] @ extras
-        yield setting, Ridge(weights[:window], extras, seen)
+        yield setting, Ridge(weights[:window], extras, bounds)

@@ -3,7 +3,7 @@
 1. The finalists and the untuned network are trained in full on the training rows.
 2. The validation rows say how much of each finalist's correction to take.
 3. That model and the baselines are scored on the test rows.
-4. The linear mix is made again from every row, and the networks train on from where they stood.
+4. The linear mix and the networks learn from every row.
 """
 
 import dataclasses
@@ -50,17 +50,20 @@ class Network:
 
 
 def conclude(
-    task: "Forecasting", runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int
+    task: "Forecasting", runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int, eligible: bool
 ) -> Conclusion:
     dataset, panel, parts = task.dataset, task.dataset.panel, task.stage.parts
-    winner, *others = _different(ranked, 1 if task.plain or _too_short(task) else task.ensemble)
-    finalists = {"tuned": winner}
-    finalists |= {"untuned" if one is baseline else f"finalist {place}": one for place, one in enumerate(others, 2)}
-    configs = finalists | ({"untuned": baseline} if baseline else {})
+    places = 1 if task.plain or _too_short(task) else task.ensemble
+    # Short trials favour what learns fast, so the untuned network, which is trained anyway, takes one of the places.
+    joins = eligible and places > 1
+    best = _different(ranked, places)[: places - joins]
+    configs = {f"finalist {place + 1}" if place else "tuned": params for place, params in enumerate(best)}
+    configs |= {"untuned": baseline} if baseline else {}
     trained = dict(zip(configs, _train(task, runner, list(configs.values()), seed), strict=True))
     curves = task.curves({name: folds[-1].outcome for name, folds in trained.items()})
     usable = {name: folds for name, folds in trained.items() if all(np.isfinite(one.outcome.score) for one in folds)}
-    untuned, networks = usable.get("untuned", []), [usable[name] for name in finalists if name in usable]
+    untuned = usable.get("untuned", []) if joins else usable.pop("untuned", [])
+    networks = list(usable.values())
     if task.plain and not networks:
         raise ValueError(NO_WINNER)
 
@@ -172,8 +175,8 @@ def _train(task: "Forecasting", runner: Runner, configs: Sequence[Params], seed:
     parts = task.stage.parts
     jobs = [(params, Seeds.of(seed, index), part) for index, params in enumerate(configs) for part in parts]
     trials = [_full_trial(task, *job) for job in jobs]
-    # On fewer rows they stop too soon to repay a compilation.
-    runner.plan = runner.plan.extended([trial for trial in trials if trial.lane.epoch_size == FINAL_EXAMPLES])
+    # Only on a long series is a training sure to last, and not to stop early after a few short epochs.
+    runner.specialise([trial for trial in trials if trial.lane.epoch_size == FINAL_EXAMPLES])
     ended = zip(jobs, trials, runner.train(trials, keep=True, essential=len(parts) * task.plain), strict=True)
     networks = [Network(params, seeds, trial, outcome) for (params, seeds, _), trial, outcome in ended]
     return [networks[first : first + len(parts)] for first in range(0, len(networks), len(parts))]
@@ -233,13 +236,8 @@ def _refit(
             undated = dataclasses.replace(bare, linear=path.fit(end, dated=False))
     if chosen:
         stage = Stage.build(dataset, [Fold(end, end)], [bare], len(task.folds))
-        trials = []
-        for network in chosen:
-            learner, lane = _full_trial(task, network.params, network.seeds, stage.parts[0])
-            epochs = min(math.ceil(network.outcome.kept_epoch / 2), REFIT_TOTAL // lane.epoch_size)
-            trials.append(Trial(learner, lane._replace(epochs=epochs, patience=0)))
         runner.use(stage.data)
-        outcomes = runner.train(trials, keep=True, resume=[network.outcome for network in chosen], afresh=True)
+        outcomes = _train_again(task, runner, chosen, stage.parts[0])
         if all(outcome.sound for outcome in outcomes):
             chosen = [dataclasses.replace(n, outcome=o) for n, o in zip(chosen, outcomes, strict=True)]
         else:
@@ -249,6 +247,21 @@ def _refit(
         undated,
         remarks,
     )
+
+
+def _train_again(task: "Forecasting", runner: Runner, networks: Sequence[Network], part: Part) -> list[Outcome]:
+    """Corrections go on from their best weights, which costs half as much as a new training, or less.
+
+    A network that forecasts alone keeps no running mean of its weights to steady that, and a user's own
+    optimiser may have ended its schedule. Those start again.
+    """
+    goes_on, trials = not task.plain and task.custom.optimizer is None, []
+    for network in networks:
+        learner, lane = _full_trial(task, network.params, network.seeds, part)
+        kept = network.outcome.kept_epoch
+        further = min(math.ceil(kept / 2), REFIT_TOTAL // lane.epoch_size) if goes_on else 0
+        trials.append(Trial(learner, lane._replace(epochs=kept + further, patience=0)))
+    return runner.train(trials, keep=True, resume=[one.outcome.rewound() for one in networks] if goes_on else None)
 
 
 def _composition(task: "Forecasting", shares: np.ndarray) -> str:

@@ -165,6 +165,8 @@ class Forecaster:
         array = np.asanyarray(data)
         array = array if batch else array[None, :, None] if array.ndim == 1 else array[None]
         count, rows, width = array.shape
+        if not count:
+            raise ValueError("The batch holds no histories. Give at least one.")
         names = self._array_columns.get(width)
         if not names or not array.size or array.dtype.kind not in "biuf":
             if not batch:

@@ -191,8 +191,10 @@ class Forecasting(Task):
         )
         return self.in_units(score, unit)
 
-    def conclude(self, runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int) -> Conclusion:
-        return conclude(self, runner, ranked, baseline, seed)
+    def conclude(
+        self, runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int, *, eligible: bool = False
+    ) -> Conclusion:
+        return conclude(self, runner, ranked, baseline, seed, eligible)
 
     def linear_path(self, last: Fold, apart: Sequence[bool] | None = None) -> LinearPath:
         """The linear mixes chosen on the folds that end with `last`."""

@@ -212,7 +212,9 @@ class Supervised(Task):
         model = dataclasses.replace(model, examples=self._x[:2].copy())
         return dataclasses.replace(model, probe=model.sample())
 
-    def conclude(self, runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int) -> Conclusion:
+    def conclude(
+        self, runner: Runner, ranked: Sequence[Params], baseline: Params | None, seed: int, *, eligible: bool = False
+    ) -> Conclusion:
         configs = {"tuned": ranked[0]} | ({"untuned": baseline} if baseline else {})
         trials = [self.in_full(self.trials(params, Seeds.of(seed))[0]) for params in configs.values()]
         outcomes = runner.train(trials, keep=True, essential=1)
