@@ -112,6 +112,8 @@ class Trainer:
         epoch = state.record.epoch
         size = jnp.where(active(lanes, state.record), lanes.epoch_size, 0)
         accumulate = functools.partial(jax.vmap(self._accumulate, (None, 0, 0, 0, 0)), data, lanes)
+        # A lone lane always fills its batch. Knowing that, XLA updates in place, and copies no weights or moments.
+        lone = len(epoch) == 1 and not self.unroll
 
         def unfinished(carry: tuple[Weights, jax.Array]) -> jax.Array:
             return (carry[0].position < size).any() & (carry[1] > 0)
@@ -122,7 +124,8 @@ class Trainer:
                 running = weights.position < size
                 end = jnp.minimum((weights.position // lanes.batch_size + 1) * lanes.batch_size, size)
                 weights = accumulate(weights, epoch, end) if self.unroll else fill(weights, running, end)
-                weights = jax.vmap(self._update)(lanes, weights, running & (weights.position == end))
+                full = jnp.ones(1, bool) if lone else running & (weights.position == end)
+                weights = jax.vmap(self._update)(lanes, weights, full)
             return weights, steps - (self.unroll or 1)
 
         def fill(weights: Weights, running: jax.Array, end: jax.Array) -> Weights:
